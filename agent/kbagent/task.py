@@ -41,7 +41,7 @@ class Sizes(Strict):
         return self
 
 
-class _Common(Strict):
+class TaskSpec(Strict):
     format: Literal[1] = 1
     title: str = ""
     operator: str | None = None
@@ -50,7 +50,7 @@ class _Common(Strict):
     """The time limit of one trial."""
 
 
-class KernelSpec(Program, _Common):
+class KernelSpec(Program, TaskSpec):
     kind: Literal["kernel"] = "kernel"
     source: str = Field("kernel.cu", pattern=r"^[\w.-]+\.cu$")
     requires_sm: Architectures = []
@@ -102,7 +102,7 @@ Paths = Annotated[list[str], BeforeValidator(listed)]
 Command = Annotated[str, BeforeValidator(_command), Field(pattern=r"^[^\x00]+$")]
 
 
-class ProjectSpec(_Common):
+class ProjectSpec(TaskSpec):
     kind: Literal["project"] = "project"
     root: str = "."
     files: Annotated[Paths, Field(min_length=1)]
