@@ -49,7 +49,17 @@ Texts = Annotated[list[str], BeforeValidator(listed)]
 Words = Annotated[list[str], BeforeValidator(_split_at_commas)]
 Aliased = Annotated[dict[str, Words], BeforeValidator(_keyed)]
 Remedy = Literal[
-    "block-size", "grid-size", "drop-register-cap", "register-cap", "unroll", "restrict", "fast-math", "float-literals"
+    "block-size",
+    "grid-size",
+    "drop-register-cap",
+    "register-cap",
+    "unroll",
+    "restrict",
+    "fast-math",
+    "float-literals",
+    "triton-blocks",
+    "triton-warps",
+    "triton-stages",
 ]
 """Changes that `kbtool optimize` can try with no model."""
 EvidenceLevel = Literal["measured", "spec", "inferred", "anecdotal"]
