@@ -26,6 +26,9 @@ def make_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
     if commands is COMMANDS:
         from importlib.metadata import entry_points
 
+        from kbtool.cli import new
+
+        app.add_typer(new.app, name="new")
         for entry in entry_points(group="kbtool.commands"):
             entry.load()(app)
     return app

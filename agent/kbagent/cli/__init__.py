@@ -4,10 +4,9 @@ import typer
 
 
 def register(app: typer.Typer) -> None:
-    from kbagent.cli import mcp, new, optimize, skill, trial
+    from kbagent.cli import mcp, new, optimize, skill, trial  # noqa: F401  (`new` joins kbtool's group on import)
 
     app.add_typer(trial.app, name="trial")
-    app.add_typer(new.app, name="new")
     app.command("optimize")(optimize.command)
     app.command("mcp")(mcp.command)
     app.command("skill")(skill.command)

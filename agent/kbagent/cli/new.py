@@ -4,8 +4,7 @@ from typing import Annotated
 import typer
 
 from kbtool.cli.common import JsonOption, print_json, show
-
-app = typer.Typer(no_args_is_help=True, help="Draft something new, with the places to check marked.")
+from kbtool.cli.new import app
 
 
 @app.command()
