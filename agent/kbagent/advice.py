@@ -20,7 +20,9 @@ class Advice:
     report: KernelReport | None
     card: str | None
     pages: list[Entry]
-    """Best first: findings, the operator's skill, then pitfalls of this architecture and bottleneck."""
+    """Best first: what explains the last errors, findings, the operator's skill, then the bottleneck's pitfalls."""
+    more: list[Entry]
+    """The further pitfalls of this architecture and bottleneck, for which a brief has no room."""
 
 
 def _report(attempt: Attempt, catalog: Catalog) -> KernelReport | None:
@@ -41,7 +43,9 @@ def advise(trial: Trial, catalog: Catalog) -> Advice:
     best, focus, vocabulary = trial.best, trial.state.settings.focus, catalog.vocabulary
     report = _report(best, catalog)
     arch = (report.arch if report else None) or getattr(trial.task.spec, "arch", None)
-    operator = vocabulary.find("operators", trial.task.spec.operator or "")
+    operator = vocabulary.find("operators", trial.task.spec.operator or "".join(best.outcome.operators[:1]))
+    languages, last = set(trial.backend().languages), trial.state.attempts[-1].outcome
+    explaining = [catalog.by_id[each.page] for each in (*last.errors, *last.warnings) if each.page in catalog.by_id]
 
     def under(*parents: str) -> set[str]:
         return {word for parent in parents for word in vocabulary.with_children(parent)}
@@ -54,7 +58,7 @@ def advise(trial: Trial, catalog: Catalog) -> Advice:
     usable = [
         each
         for each in listing(select(catalog, arch, None, None), catalog, None)
-        if "cuda" in (each.languages or ["cuda"])
+        if languages.intersection(each.languages or ["cuda"])
     ]
     skills = [
         each for each in usable if each.type == "skill" and (operator in each.operators or finer in each.bottlenecks)
@@ -83,6 +87,6 @@ def advise(trial: Trial, catalog: Catalog) -> Advice:
         and (wanted.intersection(each.bottlenecks) or (is_linked(each) and not focus))
     ]
     pitfalls.sort(key=lambda each: (finer not in each.bottlenecks, not is_linked(each), operator not in each.operators))
-    pages = [*found[:1], *skills[:1], *found[1:], *pitfalls[:OTHER_PITFALLS], *others[:1]]
+    pages = [*explaining[:2], *found[:1], *skills[:1], *found[1:], *pitfalls[:OTHER_PITFALLS], *others[:1]]
     card = card_model(best.outcome.card.name) if best.outcome.card else None
-    return Advice(report, card or arch, list({each.id: each for each in pages}.values()))
+    return Advice(report, card or arch, list({each.id: each for each in pages}.values()), pitfalls[OTHER_PITFALLS:])

@@ -4,11 +4,9 @@ import re
 
 from pydantic import BaseModel
 
-from kbagent import candidate
 from kbagent.advice import Advice, advise
 from kbagent.outcome import CompileProblem
 from kbagent.stopping import Stop, next_round, shares, stop_reason
-from kbagent.task import KernelSpec
 from kbagent.trial import Attempt, Trial, Verdict
 from kbtool.compiled.catalog import Catalog, Entry
 from kbtool.search.passages import plain
@@ -18,6 +16,7 @@ DEFAULT_TOKENS = 2000
 CHARS_PER_TOKEN = 3.4  # prose with code in it
 SHOWN_TRIES = 8
 _LEFT_OUT_SECTIONS = ("symptom", "detection", "when to use", "when not to use")
+_SLOW_CODE = re.compile(r"```(cuda|python)[^\n]* (slow|wrong)\b.*?```", re.DOTALL)  # the reader has it already
 _STOPS = {
     "target-met": "the target is met",
     "hardware-limit": "the kernel is at the hardware limit",
@@ -36,6 +35,9 @@ class Summary(BaseModel):
     speedup: float | None
     """Over the original."""
     folder: str
+    warnings: list[CompileProblem] = []
+    baselines_us: dict[str, float] = {}
+    """Other ways to do the task, such as `eager` and `torch.compile`, timed in the same run."""
 
 
 class Brief(BaseModel):
@@ -56,6 +58,8 @@ def _summary(trial: Trial, attempt: Attempt) -> Summary:
         **attempt.model_dump(include={"number", "round", "verdict", "speedup"}),
         message=attempt.outcome.message,
         errors=attempt.outcome.errors,
+        warnings=attempt.outcome.warnings,
+        baselines_us=attempt.baselines_us,
         time_us=attempt.time_us,
         folder=str(trial.attempt_folder(attempt.number)),
     )
@@ -70,30 +74,17 @@ def result_line(attempt: Attempt) -> str:
     return words + (f" ({attempt.outcome.disturbed})" if attempt.outcome.disturbed else "")
 
 
-def _task_lines(trial: Trial) -> list[str]:
-    spec = trial.task.spec
-    lines = [f"Task: {spec.title or trial.state.name}"]
-    if not isinstance(spec, KernelSpec):
-        return [*lines, f"A candidate is the whole new text of any of: {', '.join(spec.files)}."]
-
-    def listed(values: dict[str, object]) -> str:
-        return ", ".join(f"{name} = {value}" for name, value in values.items())
-
-    buffers = "; ".join(f"{name} ({each.role}) {each.dtype}[{each.count}]" for name, each in spec.buffers.items())
-    known = {**spec.params, **{name: values[0] for name, values in spec.knobs.items()}}
-    tested = " | ".join(listed(dict(size)) for size in spec.sizes.tested)
-    launches = "; ".join(
-        f"{e.kernel}({', '.join(e.args)}) on grid {' × '.join(e.grid)}, block {' × '.join(e.block)}"
-        for e in spec.launches
+def baselines_line(attempt: Attempt) -> str:
+    """Losses are said as plainly as gains."""
+    return "; ".join(
+        f"{time_us / (attempt.time_us or time_us):.2f}× as fast as {name} ({number(time_us)} µs)"
+        for name, time_us in attempt.baselines_us.items()
     )
-    return [
-        *lines,
-        f"Buffers: {buffers}. Tolerance: {'the default' if spec.tolerance is None else spec.tolerance}.",
-        f"Timed at {listed(dict(spec.sizes.timed))}{f'; {listed(known)}' if known else ''}.",
-        f"Also tested at: {tested or 'no other size'}.",
-        f"The task's launches: {launches}.",
-        candidate.FORMAT,
-    ]
+
+
+def _task_lines(trial: Trial) -> list[str]:
+    title = trial.task.spec.title or trial.state.name
+    return [f"Task: {title}", *trial.attempt(0).outcome.facts, *trial.backend().describe()]
 
 
 def _status_lines(trial: Trial, advice: Advice, reached: dict[str, float]) -> list[str]:
@@ -101,7 +92,8 @@ def _status_lines(trial: Trial, advice: Advice, reached: dict[str, float]) -> li
     lines = [f"Attempt {last.number}: {result_line(last)}. {last.outcome.message}".strip()]
     for error in last.outcome.errors:
         file = f"{error.file}, " if error.file and len(last.files) > 1 else ""
-        lines.append(f"- {file}{f'line {error.line}, ' if error.line else ''}{error.kind}: {error.message}")
+        lines.append(f"- {file}{error}")
+    lines += [f"- Warning: {warning}" for warning in last.outcome.warnings]
     ceilings = "".join(
         f", {share:.0f}% of the measured {name} ceiling"
         for name, share in reached.items()
@@ -112,7 +104,9 @@ def _status_lines(trial: Trial, advice: Advice, reached: dict[str, float]) -> li
         f"Best: attempt {best.number}, {number(best.time_us or 0)} µs{card},"
         f" {best.speedup:.2f}× the original{ceilings}. Its files are in {trial.attempt_folder(best.number)}."
     )
-    if not isinstance(trial.task.spec, KernelSpec):
+    if best.baselines_us:
+        lines.append(f"In the same run, the best is {baselines_line(best)}.")
+    if trial.backend().caveat:
         lines.append(f"Checked by {'; '.join(best.outcome.checks)}.")
     # What the start found out about the task holds for every attempt.
     lines += [f"Note: {note}" for note in dict.fromkeys([*trial.attempt(0).outcome.notes, *best.outcome.notes])]
@@ -147,7 +141,7 @@ def _page_text(entry: Entry, catalog: Catalog, card: str | None, *, short: bool)
     if short:
         wanted = [(heading, text) for heading, text in wanted if heading.lower() in ("fix", "measured")] or wanted[:1]
     body = "\n".join(text.partition("\n")[2] if heading else text for heading, text in wanted)
-    body = re.sub(r"```cuda[^\n]* (slow|wrong)\b.*?```", "", body, flags=re.DOTALL)  # the reader has the slow code
+    body = _SLOW_CODE.sub("", body)
     body = re.sub(r"\n{3,}", "\n\n", plain(catalog.fill(body, card, footnote=False)))
     return f"## {entry.title} ({entry.id}, {entry.evidence_level})\n{body.strip()}"
 

@@ -5,14 +5,18 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from kbagent.advice import advise
+from kbagent.backend import Context
 from kbagent.brief import DEFAULT_TOKENS, Brief, write_brief
-from kbagent.outcome import Evaluator, Outcome
+from kbagent.kinds import backend_class
+from kbagent.outcome import Outcome
 from kbagent.stopping import next_round, parse_target
-from kbagent.task import TASK_FILE, Files, KernelSpec, Task, find_task, inside, read_task
+from kbagent.task import Files, Task, inside
 from kbagent.trial import Attempt, Settings, State, Trial, Verdict, create_trial, editing
 from kbtool.compiled.cache import load_catalog
+from kbtool.compiled.catalog import Catalog
 from kbtool.errors import KbError
 from kbtool.evidence.statistics import median, uncertainty
 from kbtool.files import read_text
@@ -46,39 +50,32 @@ class Engine:
     counters: bool = True
     tokens: int = DEFAULT_TOKENS
 
-    def evaluator(self, task: Task, origin: Path, original: Files) -> Evaluator:
-        if isinstance(task.spec, KernelSpec):
-            from kbagent.cuda.evaluator import CudaEvaluator
+    def catalog(self) -> Catalog:
+        return load_catalog(self.wiki)
 
-            return CudaEvaluator(task.spec, task.folder, original, self.report, self.counters)
-        from kbagent.project import ProjectEvaluator
-
-        return ProjectEvaluator(task.spec, origin, original, self.report)
+    def _evaluate(self, task: Task, origin: Path, original: Files, files: Files, rival: Files | None) -> Outcome:
+        context = Context(task.folder, origin, original, self.report, self.counters)
+        return backend_class(task.spec.kind)(task.spec, context).evaluate(files, rival)
 
     def _brief(self, trial: Trial, *, whole: bool) -> Brief:
-        return write_brief(trial, load_catalog(self.wiki), whole=whole, tokens=self.tokens)
+        return write_brief(trial, self.catalog(), whole=whole, tokens=self.tokens)
 
-    def start(self, name: str | Path, folder: Path | None, settings: Settings) -> Brief:
+    def start(self, task: Task, folder: Path | None, settings: Settings) -> Brief:
         """Checks the reference against itself, and measures and diagnoses the original."""
-        started, task = time.monotonic(), read_task(find_task(name))
-        spec, folder = task.spec, (folder or Path(f"{task.folder.name}.trial")).resolve()
+        started = time.monotonic()
+        spec, folder = task.spec, (folder or Path(f"{task.name}.trial")).resolve()
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise KbError(f"{folder} exists. Resume it with `kbtool trial status`, or name another with --trial.")
         self._check_target(task, settings.target)
         if spec.operator:
-            load_catalog(self.wiki).vocabulary.require("operators", spec.operator)
-        origin = task.folder if isinstance(spec, KernelSpec) else (task.folder / spec.root).resolve()
-        files = {
-            each: read_text(inside(origin, each))
-            for each in ([spec.source] if isinstance(spec, KernelSpec) else spec.files)
-        }
+            self.catalog().vocabulary.require("operators", spec.operator)
+        origin = spec.origin(task.folder)
+        files = {each: read_text(inside(origin, each)) for each in spec.editable()}
         self.report("Checking and measuring the original")
-        outcome = self.evaluator(task, origin, files).evaluate(files, None)
+        outcome = self._evaluate(task, origin, files, files, None)
         if outcome.status != "verified":
             errors = "".join(f"\n{each.file or ''}:{each.line or ''}: {each.message}" for each in outcome.errors)
-            raise KbError(
-                f"The original does not pass its own task. Mend the kernel or {TASK_FILE}. {outcome.message}{errors}"
-            )
+            raise KbError(f"The original does not pass its own task. Mend it or its spec. {outcome.message}{errors}")
         cost = round(time.monotonic() - started, 1)
         first = Attempt(
             number=0,
@@ -91,15 +88,16 @@ class Engine:
             cost_seconds=cost,
             outcome=outcome,
         )
-        state = State(name=task.folder.name, origin=str(origin), settings=settings, attempts=[])
+        state = State(name=task.name, origin=str(origin), settings=settings, attempts=[])
         create_trial(Trial(folder, state, task), first, files)
         return self.status(folder)
 
     @staticmethod
     def _check_target(task: Task, text: str | None) -> None:
+        needs: dict[str, list[Literal["bytes", "flop"]]]
         needs = {"bandwidth": ["bytes"], "compute": ["flop"], "ceiling": ["bytes", "flop"]}
         keys = needs.get(parse_target(text).kind, []) if text else []
-        if keys and not any(getattr(task.spec, key, None) for key in keys):
+        if keys and not any(map(task.spec.counts, keys)):
             raise KbError(
                 f"The target '{text}' needs `{keys[0]}` in a kernel task. Add it, or aim at a time or a speedup."
             )
@@ -122,7 +120,7 @@ class Engine:
     ) -> Brief:
         """`changed` replaces files of the parent, which is the best attempt unless another is named."""
         with editing(folder) as trial:
-            started, state, best, catalog = time.monotonic(), trial.state, trial.best, load_catalog(self.wiki)
+            started, state, best, catalog = time.monotonic(), trial.state, trial.best, self.catalog()
             parent = best.number if parent is None else parent
             files = trial.files(parent)
             if unknown := sorted(changed.keys() - files.keys()):
@@ -131,8 +129,7 @@ class Engine:
             report = None if followed else advise(trial, catalog).report
             files |= {name: _valid(text) for name, text in changed.items()}
             self.report(f"Round {next_round(trial)}: compiling, verifying and timing")
-            evaluator = self.evaluator(trial.task, Path(state.origin), trial.files(0))
-            outcome = evaluator.evaluate(files, trial.files(best.number))
+            outcome = self._evaluate(trial.task, Path(state.origin), trial.files(0), files, trial.files(best.number))
             verdict, gain = compare(outcome)
             attempt = Attempt(
                 number=len(state.attempts),

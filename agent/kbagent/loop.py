@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from kbagent.brief import Brief, result_line
 from kbagent.engine import Engine
+from kbagent.kinds import find_task, read_task
 from kbagent.proposers import Proposer, ProposerError
 from kbagent.stopping import Stop
-from kbagent.task import find_task
 from kbagent.trial import STATE_FILE, Settings, read_trial
 from kbtool.errors import KbError
 from kbtool.wording import number
@@ -27,18 +27,22 @@ class Ending:
         return self.reason in ("interrupted", "proposer-failed")
 
 
-def start_or_resume(engine: Engine, task: str, folder: Path | None, given: dict[str, Any]) -> Path:
-    """`task` may be the trial's own folder, for one that came without its task. `given` replaces stored settings."""
-    if (Path(task) / STATE_FILE).is_file():
-        folder, name = Path(task), None
+def start_or_resume(
+    engine: Engine, name: str, folder: Path | None, given: dict[str, Any], sizes: dict[str, str], variant: str | None
+) -> Path:
+    """`name` may be the trial's own folder, for one that came without its task. `given` replaces stored settings."""
+    if (Path(name) / STATE_FILE).is_file():
+        folder, task = Path(name), None
     else:
-        name = find_task(task).parent.name
-        folder = folder or Path(f"{name}.trial")
-    if not (folder / STATE_FILE).exists():
-        return Path(engine.start(task, folder, Settings.model_validate(given)).trial)
-    state = read_trial(folder).state
-    if name and name != state.name:
-        raise KbError(f"{folder} is a trial of '{state.name}', not of '{name}'. Name another folder with --trial.")
+        task = read_task(find_task(name), sizes, variant)
+        folder = folder or Path(f"{task.name}.trial")
+        if not (folder / STATE_FILE).exists():
+            return Path(engine.start(task, folder, Settings.model_validate(given)).trial)
+    state = (trial := read_trial(folder)).state
+    if task and task.name != state.name:
+        raise KbError(f"{folder} is a trial of '{state.name}', not of '{task.name}'. Name another folder with --trial.")
+    if (sizes or variant) and (not task or task.spec != trial.task.spec):
+        raise KbError(f"{folder} keeps the sizes that it started with. For others, name a new folder with --trial.")
     # The same command again must not undo a stop for small gains.
     if any(getattr(state.settings, key) != value for key, value in given.items()):
         engine.resume(folder, given)

@@ -1,13 +1,11 @@
-"""The seam between the loop and whatever builds, checks and times a candidate."""
+"""What a back end says of one candidate."""
 
 import re
-from collections.abc import Sequence
-from typing import Literal, Protocol
+from typing import Literal
 
 from pydantic import BaseModel, PositiveFloat
 
-from kbagent.task import Files
-from kbtool.hardware.card import Card
+from kbtool.hardware.card import Card, Math
 
 _DIAGNOSTIC = re.compile(
     r"^\s*(?P<file>[^\s(:]+)(?:\((?P<line>\d+)\)|:(?P<gcc>\d+)(?::\d+)?): (?:\w+ )?error[^:]*: (?P<text>.+)", re.M
@@ -30,6 +28,12 @@ class CompileProblem(BaseModel):
     line: int | None = None
     kind: str
     message: str
+    page: str | None = None
+    """The id of the pitfall that explains it."""
+
+    def __str__(self) -> str:
+        line, page = f"line {self.line}, " if self.line else "", f" See {self.page}." if self.page else ""
+        return f"{line}{self.kind}: {self.message}{page}"
 
 
 class Profiled(BaseModel):
@@ -45,6 +49,7 @@ class Outcome(BaseModel):
     status: Literal["verified", "rejected", "compile-error"]
     message: str = ""
     errors: list[CompileProblem] = []
+    warnings: list[CompileProblem] = []
     checks: list[str] = []
     """What it passed."""
     notes: list[str] = []
@@ -52,6 +57,8 @@ class Outcome(BaseModel):
     samples_us: list[PositiveFloat] = []
     rival_samples_us: list[PositiveFloat] = []
     """Of the best so far, taken in turn with the candidate's."""
+    baselines_us: dict[str, list[PositiveFloat]] = {}
+    """Of other ways to do the task, by name, also taken in turn."""
     disturbed: str = ""
     """Why the times cannot be trusted."""
     card: Card | None = None
@@ -59,15 +66,13 @@ class Outcome(BaseModel):
     """A device-to-device copy, timed in turn with the candidate."""
     needed_bytes: float | None = None
     needed_flop: float | None = None
+    math: Math | None = None
+    """The unit whose ceiling the FLOP are held against, where the task's spec does not say."""
+    operators: list[str] = []
+    """Words of the wiki's vocabulary for what the task computes, where its spec has none."""
+    facts: list[str] = []
+    """Lines for the brief that only a run of the task can give."""
     profiled: Profiled | None = None
-
-
-class Evaluator(Protocol):
-    def evaluate(self, files: Files, rival: Files | None) -> Outcome:
-        """With no rival, `files` are the original. Raises KbError only where the task or the machine is at fault."""
-
-    def screen(self, candidates: Sequence[Files]) -> list[float | None]:
-        """A quick time in microseconds for each, or nothing where it fails. It proves nothing."""
 
 
 def parse_errors(log: str) -> list[CompileProblem]:

@@ -5,12 +5,13 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 from filelock import FileLock
 
+from kbagent.backend import Backend
 from kbagent.outcome import Outcome, Profiled, parse_errors
 from kbagent.printed_time import read_time_us
 from kbagent.processes import running
@@ -48,19 +49,22 @@ def _environment(root: Path) -> dict[str, str]:
     return kept | {"PWD": str(root), "PYTHONDONTWRITEBYTECODE": "1"}
 
 
-class ProjectEvaluator:
-    def __init__(self, spec: ProjectSpec, origin: Path, original: Files, report: Callable[[str], None]) -> None:
-        self._spec, self._origin, self._original, self._report = spec, origin.resolve(), original, report
+class ProjectBackend(Backend[ProjectSpec]):
+    """Building and profiling are part of `run`, since all three need the project's two copies."""
+
+    spec_model = ProjectSpec
+    caveat = "It was checked by the project's own commands only."
 
     @contextmanager
     def _copies(self, rival: Files | None) -> Iterator[tuple[WorkCopy, WorkCopy]]:
         """The candidate's and the rival's. A winner stays where it was built."""
-        if not all((self._origin / name).is_file() for name in self._original):
-            raise KbError(f"The project is no longer in {self._origin}. Say where it is: kbtool trial locate FOLDER")
+        origin = self.context.origin.resolve()
+        if not all((origin / name).is_file() for name in self.context.original):
+            raise KbError(f"The project is no longer in {origin}. Say where it is: kbtool trial locate FOLDER")
         # Tasks that edit other files get other copies, or one's candidates would stay in the other's builds.
-        key = ascii((str(self._origin), sorted(self._original)))
+        key = ascii((str(origin), sorted(self.context.original)))
         folder = cache_folder() / "projects" / hashlib.sha256(key.encode()).hexdigest()[:16]
-        first, second = (WorkCopy(self._spec, self._origin, folder / name) for name in "ab")
+        first, second = (WorkCopy(self.spec, origin, folder / name) for name in "ab")
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -69,8 +73,8 @@ class ProjectEvaluator:
             yield (second, first) if rival and first.is_built(rival) else (first, second)
 
     def _run(self, step: str, copy: WorkCopy) -> str:
-        log, seconds, how = copy.folder / f".{step}.log", self._spec.seconds, ""
-        command = getattr(self._spec, step)
+        log, seconds, how = copy.folder / f".{step}.log", self.spec.seconds, ""
+        command = getattr(self.spec, step)
         tied = ["/bin/sh", "-c", _TIED, command] if os.name == "posix" else command
         options = {"cwd": copy.root, "env": _environment(copy.root), "stdin": subprocess.PIPE}
         with running(tied, log, **options) as process, process.stdin or nullcontext() as pipe:
@@ -89,14 +93,14 @@ class ProjectEvaluator:
 
     def _build(self, copy: WorkCopy, files: Files) -> None:
         copy.update(files)
-        if self._spec.build and not copy.is_built(files):
+        if self.spec.build and not copy.is_built(files):
             self._run("build", copy)
         copy.mark_built(files)
 
     def _time(self, copy: WorkCopy) -> float:
         output = self._run("benchmark", copy)
         try:
-            return read_time_us(output, self._spec)
+            return read_time_us(output, self.spec)
         except KbError as error:
             raise _Failed("benchmark", "gave no usable time", str(error)[:400]) from error
 
@@ -132,32 +136,32 @@ class ProjectEvaluator:
             return
         longest = max(launches, key=lambda each: each.count * each.counters.get(RAW["duration_ns"], 0))
         counters = longest.counters | {f"opcode__{name}": count for name, count in longest.opcodes.items()}
-        arch = longest.arch or self._spec.arch
+        arch = longest.arch or self.spec.arch
         outcome.profiled = Profiled(name=longest.name, arch=arch, counters=counters, lines=longest.lines)
 
     def _notices_damage(self, copy: WorkCopy) -> bool:
         """An absolute path or an installed package can lead the commands to the user's files, past the copy's."""
         try:
-            self._build(copy, dict.fromkeys(self._original, _BROKEN))
-            with gpu_turn(self._report):
+            self._build(copy, dict.fromkeys(self.context.original, _BROKEN))
+            with gpu_turn(self.context.report):
                 self._run("check", copy)
         except _Failed:
             return True
         return False
 
-    def evaluate(self, files: Files, rival: Files | None) -> Outcome:
+    def run(self, files: Files, rival: Files | None, held: ExitStack) -> Outcome:
         with self._copies(rival) as (copy, other):
             try:
                 self._build(copy, files)
                 if rival:
                     with self._as_rival():
                         self._build(other, rival)
-                with gpu_turn(self._report):
+                with gpu_turn(self.context.report):
                     self._run("check", copy)
                     mine, theirs = self._take_turns(copy, other if rival else None)
-                    checks = [f"the project's own command `{self._spec.check}`"]
+                    checks = [f"the project's own command `{self.spec.check}`"]
                     outcome = Outcome(status="verified", checks=checks, samples_us=mine, rival_samples_us=theirs)
-                    if self._spec.profile:
+                    if self.spec.profile:
                         self._profile(copy, outcome)
             except _Failed as error:
                 if error.step == "build":
@@ -172,11 +176,11 @@ class ProjectEvaluator:
 
     def screen(self, candidates: Sequence[Files]) -> list[float | None]:
         times: list[float | None] = []
-        with self._copies(self._original) as (copy, _):
+        with self._copies(self.context.original) as (copy, _):
             for files in candidates:
                 try:
                     self._build(copy, files)
-                    with gpu_turn(self._report):
+                    with gpu_turn(self.context.report):
                         self._run("check", copy)
                         times.append(self._time(copy))
                 except _Failed:

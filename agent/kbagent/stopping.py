@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from kbagent.task import KernelSpec
 from kbagent.trial import Attempt, Trial
 from kbtool.compiled.catalog import Catalog
 from kbtool.errors import KbError
@@ -39,16 +38,17 @@ def parse_target(text: str) -> Target:
 
 def shares(trial: Trial, attempt: Attempt, catalog: Catalog) -> dict[str, float]:
     """Needed bytes and FLOP, in percent of the copy timed beside the attempt and of the wiki's measured math rate."""
-    outcome, time_us, spec, found = attempt.outcome, attempt.time_us, trial.task.spec, {}
-    if not (time_us and outcome.card and isinstance(spec, KernelSpec)):
+    outcome, time_us, found = attempt.outcome, attempt.time_us, {}
+    if not (time_us and outcome.card):
         return {}
+    math = str(outcome.math or getattr(trial.task.spec, "math", None))
     if outcome.needed_bytes and outcome.copy_gbs:
         found["bandwidth"] = 100 * outcome.needed_bytes / time_us / 1e3 / outcome.copy_gbs
     for run in catalog.runs.get("ceilings-compute", []) if outcome.needed_flop else ():
         same = run.card == outcome.card.name or (
             card_model(run.card) == card_model(outcome.card.name) and run.sm_count == outcome.card.sm_count
         )
-        if same and outcome.needed_flop and (tflops := run.numbers.get(_CEILING_VALUES.get(spec.math, ""))):
+        if same and outcome.needed_flop and (tflops := run.numbers.get(_CEILING_VALUES.get(math, ""))):
             found["compute"] = 100 * outcome.needed_flop / time_us / 1e6 / tflops
     return found
 

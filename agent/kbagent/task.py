@@ -1,6 +1,5 @@
-"""A task: a kernel with a small spec, or some files of a project with its own commands."""
+"""A task: what every kind shares, a kernel with a small spec, and a project with its own commands."""
 
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +7,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from kbtool.documents import Document, parse_yaml
+from kbtool.documents import Document
 from kbtool.errors import KbError, suggest
-from kbtool.files import bundled_folder, is_inside, read_text
+from kbtool.files import bundled_folder, is_inside
 from kbtool.hardware.arch import arch_number
 from kbtool.hardware.card import Math
 from kbtool.spec.experiment import Architectures, Buffer, Expression, Fill, Name, Program, Strict, listed
@@ -43,11 +42,34 @@ class Sizes(Strict):
 
 class TaskSpec(Strict):
     format: Literal[1] = 1
+    kind: str
     title: str = ""
     operator: str | None = None
     """A word of the wiki's vocabulary, which brings its skills into the brief."""
     seconds: Seconds = 120
     """The time limit of one trial."""
+
+    def editable(self) -> list[str]:
+        """The files that a candidate replaces, from the origin."""
+        raise NotImplementedError
+
+    def origin(self, folder: Path) -> Path:
+        return folder
+
+    def needed_files(self) -> list[str]:
+        """What a trial must keep of the task's folder. `{name}` stands for any text."""
+        return []
+
+    def name(self, folder: Path) -> str:
+        return folder.name
+
+    def applied_as(self, name: str) -> str:
+        """The file that `--apply` writes an editable file's best text to."""
+        return name
+
+    def counts(self, need: Literal["bytes", "flop"]) -> bool:
+        """Whether outcomes will say how many are needed."""
+        return bool(getattr(self, need, None))
 
 
 class KernelSpec(Program, TaskSpec):
@@ -75,6 +97,12 @@ class KernelSpec(Program, TaskSpec):
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"'{twice[0]}' is set in more than one of `sizes`, `knobs` and `params`. Keep one.")
         return self
+
+    def editable(self) -> list[str]:
+        return [self.source]
+
+    def needed_files(self) -> list[str]:
+        return [self.reference.partition(":")[0], *(each.file for each in self.buffers.values() if each.file)]
 
 
 def _time_pattern(text: str) -> str:
@@ -120,12 +148,22 @@ class ProjectSpec(TaskSpec):
     seconds: Seconds = 600
     """The time limit of each command. A first build can take minutes."""
 
+    def editable(self) -> list[str]:
+        return self.files
+
+    def origin(self, folder: Path) -> Path:
+        return (folder / self.root).resolve()
+
 
 @dataclass(frozen=True)
 class Task:
     folder: Path
-    spec: KernelSpec | ProjectSpec
+    spec: TaskSpec
     text: str
+
+    @property
+    def name(self) -> str:
+        return self.spec.name(self.folder)
 
 
 def refuse_problems(document: Document) -> None:
@@ -135,30 +173,6 @@ def refuse_problems(document: Document) -> None:
 
 def bundled_tasks() -> dict[str, Path]:
     return {path.parent.name: path.parent for path in sorted(bundled_folder().glob(f"agent/tasks/*/{TASK_FILE}"))}
-
-
-def find_task(name: str | Path) -> Path:
-    """A task's file or folder, or the name of a bundled task."""
-    path = Path(name)
-    for place in (path / TASK_FILE, path, bundled_tasks().get(str(name), path) / TASK_FILE):
-        if os.path.isfile(place) and place.suffix in (".yaml", ".yml"):  # noqa: PTH113 - it never raises
-            return place.resolve()
-    if path.suffix == ".cu":
-        raise KbError(f"{path.name} is a kernel, and a task also needs its spec. Draft it: kbtool new task {path}")
-    hint = suggest(str(name), bundled_tasks())
-    raise KbError(f"There is no task '{name}'. Name a folder with {TASK_FILE}, or a bundled task. {hint}")
-
-
-def read_task(path: Path) -> Task:
-    text = read_text(path)
-    document = parse_yaml(text, str(path))
-    spec: KernelSpec | ProjectSpec | None = None
-    if document.readable:
-        is_project = document.data.get("kind") == "project" or "benchmark" in document.data
-        spec = document.validate(ProjectSpec, "task") if is_project else document.validate(KernelSpec, "task")
-    refuse_problems(document)
-    assert spec
-    return Task(path.parent, spec, text)
 
 
 def inside(folder: Path, name: str) -> Path:

@@ -10,17 +10,19 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from filelock import FileLock
 from pydantic import BaseModel, PositiveInt, ValidationError
 
+from kbagent.backend import Backend, Context
+from kbagent.kinds import backend_class, read_task
 from kbagent.outcome import Outcome
-from kbagent.task import TASK_FILE, Files, KernelSpec, Task, inside, read_task
+from kbagent.task import TASK_FILE, Files, Task, inside
 from kbtool.errors import KbError
 from kbtool.evidence.statistics import median
 from kbtool.files import read_text, write_atomic
@@ -55,6 +57,10 @@ class Attempt(BaseModel):
     @property
     def time_us(self) -> float | None:
         return median(self.outcome.samples_us) if self.outcome.samples_us else None
+
+    @property
+    def baselines_us(self) -> dict[str, float]:
+        return {name: median(samples) for name, samples in self.outcome.baselines_us.items()}
 
 
 class Settings(BaseModel):
@@ -107,6 +113,10 @@ class Trial:
     def files(self, number: int) -> Files:
         return {name: read_text(inside(self.attempt_folder(number), name)) for name in self.attempt(number).files}
 
+    def backend(self, report: Callable[[str], None] = lambda _: None, *, counters: bool = True) -> Backend[Any]:
+        context = Context(self.task.folder, Path(self.state.origin), self.files(0), report, counters)
+        return backend_class(self.task.spec.kind)(self.task.spec, context)
+
     def add(self, attempt: Attempt, files: Files) -> None:
         """The files first: the state never names what is not there."""
         for name, text in files.items():
@@ -125,14 +135,12 @@ class Trial:
 
 def _copy_task(task: Task, target: Path) -> None:
     write_atomic(target / TASK_FILE, task.text)
-    if isinstance(spec := task.spec, KernelSpec):
-        patterns = [spec.reference.partition(":")[0], *(each.file for each in spec.buffers.values() if each.file)]
-        for pattern in patterns:
-            inside(task.folder, pattern)
-            for path in task.folder.glob(re.sub(r"(\{\w+\})+", "*", glob.escape(pattern))):
-                if path.is_file():
-                    (copy := target / path.relative_to(task.folder)).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(path, copy)
+    for pattern in task.spec.needed_files():
+        inside(task.folder, pattern)
+        for path in task.folder.glob(re.sub(r"(\{\w+\})+", "*", glob.escape(pattern))):
+            if path.is_file():
+                (copy := target / path.relative_to(task.folder)).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
 
 
 def create_trial(trial: Trial, first: Attempt, files: Files) -> None:

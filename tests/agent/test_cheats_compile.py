@@ -11,8 +11,8 @@ pytest.importorskip("cuda.bindings")
 from kbagent.cuda.arena import Builds
 from kbagent.cuda.job import Job
 from kbagent.cuda.plans import plan_size
+from kbagent.kinds import read_task
 from kbagent.outcome import parse_errors
-from kbagent.task import read_task
 from kbtool.gpu.compiler import CompileError
 from kbtool.hardware.card import stand_in
 

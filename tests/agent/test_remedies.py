@@ -7,10 +7,10 @@ import pytest
 from kbagent.candidate import settings
 from kbagent.cuda.arena import Builds
 from kbagent.cuda.plans import plan_size
+from kbagent.cuda.remedies import REMEDIES, Kernel
+from kbagent.kinds import find_task, read_task
 from kbagent.outcome import Outcome, Profiled
 from kbagent.proposers.mechanical import proposals
-from kbagent.proposers.remedies import REMEDIES, Kernel
-from kbagent.task import find_task, read_task
 from kbagent.trial import Attempt, Settings, State, Trial
 from kbtool.compiled.cache import load_catalog
 from kbtool.evidence.record import read_record
@@ -34,7 +34,7 @@ def changes(remedy):
     return dict(REMEDIES[remedy](Kernel(SOURCE, settings(SOURCE, TASK.spec), 0)))
 
 
-@pytest.mark.parametrize("remedy", get_args(Remedy))
+@pytest.mark.parametrize("remedy", [each for each in get_args(Remedy) if not each.startswith("triton-")])
 def test_each_remedy_gives_other_candidates_that_compile(remedy):
     size, found = plan_size(TASK.spec, {}, record("occupancy-sweep").card), changes(remedy)
     assert found

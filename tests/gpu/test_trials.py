@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from kbagent.cuda.evaluator import CudaEvaluator
+from kbagent.backend import Context
+from kbagent.cuda.backend import CudaBackend
 from kbagent.engine import Engine, compare
-from kbagent.task import read_task
+from kbagent.kinds import read_task
 from kbagent.trial import Settings, read_trial
 from kbtool.gpu.toolkit import find_tool
 
@@ -25,8 +26,8 @@ def kernel(task, name):
 
 def evaluate(task, name, **changes):
     spec, original = read_task(TRIALS / task / "task.yaml").spec.model_copy(update=changes), kernel(task, "kernel")
-    evaluator = CudaEvaluator(spec, TRIALS / task, original, print, counters=False)
-    return evaluator.evaluate(kernel(task, name), None if name == "kernel" else original)
+    backend = CudaBackend(spec, Context(TRIALS / task, TRIALS / task, original, print, counters=False))
+    return backend.evaluate(kernel(task, name), None if name == "kernel" else original)
 
 
 def rejection(task, name, **changes):
@@ -54,7 +55,7 @@ def test_the_original_resubmitted_is_no_clear_change(tmp_path):
     for name in ("vocabulary.yaml", "hardware/sm90.md"):
         shutil.copy(WIKI / name, wiki)
     engine, folder = Engine(wiki, print, counters=False), tmp_path / "sum.trial"
-    engine.start(TRIALS / "sum", folder, Settings())
+    engine.start(read_task(TRIALS / "sum" / "task.yaml"), folder, Settings())
     engine.submit(folder, kernel("sum", "kernel"))
     state = read_trial(folder).state
     again = state.attempts[1]

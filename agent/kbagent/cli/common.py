@@ -20,7 +20,7 @@ class Focus(StrEnum):
     latency = "latency"
 
 
-TaskArgument = Annotated[str, typer.Argument(help="A task's folder or file, or the name of a bundled task.")]
+TaskArgument = Annotated[str, typer.Argument(help="A task's folder or file, a PyTorch .py file, or a bundled task.")]
 TrialOption = Annotated[
     Path | None, typer.Option("--trial", envvar="KBTOOL_TRIAL", metavar="FOLDER", help="Default: TASK.trial, here.")
 ]
@@ -30,6 +30,10 @@ TargetOption = Annotated[
 ]
 FocusOption = Annotated[Focus | None, typer.Option(case_sensitive=False, help="Put this bottleneck's pages first.")]
 TokensOption = Annotated[int, typer.Option(min=300, help="About how long the brief may be.")]
+SizeOption = Annotated[
+    list[str] | None, typer.Option("--size", metavar="NAME=VALUE", help="Change a size of a PyTorch task.")
+]
+VariantOption = Annotated[str | None, typer.Option(metavar="NAME", help="Which variant of a PyTorch task's YAML.")]
 CountersOption = Annotated[bool, typer.Option(help="Profile with ncu, where it is installed.")]
 
 
@@ -38,6 +42,14 @@ def make_engine(wiki: str | None, *, counters: bool = True, tokens: int = 2000) 
     from kbtool.pages.folder import find_wiki
 
     return Engine(find_wiki(wiki), say, counters, tokens)
+
+
+def given_sizes(words: list[str] | None) -> dict[str, str]:
+    if not words:
+        return {}
+    from kbagent.pytorch.spec import parse_sizes
+
+    return parse_sizes(words)
 
 
 def find_trial(folder: Path | None) -> Path:

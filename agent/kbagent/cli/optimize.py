@@ -7,10 +7,13 @@ import typer
 from kbagent.cli.common import (
     CountersOption,
     FocusOption,
+    SizeOption,
     TargetOption,
     TaskArgument,
     TokensOption,
     TrialOption,
+    VariantOption,
+    given_sizes,
     make_engine,
 )
 from kbtool.cli.common import JsonOption, WikiOption, print_json, say, show
@@ -51,6 +54,8 @@ def command(
     rounds: Annotated[int | None, typer.Option(min=1, help="Stop after this many rounds in all. Default: 5.")] = None,
     target: TargetOption = None,
     focus: FocusOption = None,
+    size: SizeOption = None,
+    variant: VariantOption = None,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="Ask this model. The key comes from $OPENAI_API_KEY.")
     ] = None,
@@ -82,7 +87,8 @@ def command(
     engine = make_engine(wiki, counters=counters, tokens=tokens)
     proposer = _proposer(engine, model, base_url, program, timeout)
     given = {"rounds": rounds, "target": target, "focus": focus and focus.value}
-    folder = start_or_resume(engine, task, trial, {name: value for name, value in given.items() if value is not None})
+    settings = {name: value for name, value in given.items() if value is not None}
+    folder = start_or_resume(engine, task, trial, settings, given_sizes(size), variant)
     ending = optimize(engine, folder, proposer)
     used = read_trial(folder).state.tokens
     spent = f" ({used.prompt:,} prompt and {used.completion:,} completion tokens)" if used.prompt else ""

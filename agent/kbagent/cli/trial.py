@@ -8,11 +8,14 @@ from kbagent.cli.common import (
     CountersOption,
     FocusOption,
     RoundsOption,
+    SizeOption,
     TargetOption,
     TaskArgument,
     TokensOption,
     TrialOption,
+    VariantOption,
     find_trial,
+    given_sizes,
     make_engine,
     print_brief,
 )
@@ -30,16 +33,20 @@ def start(
     rounds: RoundsOption = 5,
     target: TargetOption = None,
     focus: FocusOption = None,
+    size: SizeOption = None,
+    variant: VariantOption = None,
     counters: CountersOption = True,
     tokens: TokensOption = 2000,
     wiki: WikiOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Check, time and diagnose the original, in a new trial folder."""
+    from kbagent.kinds import find_task, read_task
     from kbagent.trial import Settings
 
     settings = Settings.model_validate({"rounds": rounds, "target": target, "focus": focus and focus.value})
-    print_brief(make_engine(wiki, counters=counters, tokens=tokens).start(task, trial, settings), as_json)
+    found = read_task(find_task(task), given_sizes(size), variant)
+    print_brief(make_engine(wiki, counters=counters, tokens=tokens).start(found, trial, settings), as_json)
 
 
 def _match(path: Path, editable: list[str]) -> str:
@@ -54,7 +61,7 @@ def _match(path: Path, editable: list[str]) -> str:
 
 @app.command()
 def submit(
-    files: Annotated[list[Path], typer.Argument(help="The candidate: a .cu file, or a project's changed files.")],
+    files: Annotated[list[Path], typer.Argument(help="A .cu or .py file, or a project's changed files.")],
     trial: TrialOption = None,
     note: Annotated[str, typer.Option(help="The one change that was made.")] = "",
     pitfall: Annotated[list[str] | None, typer.Option(help="The id of a page that the change follows.")] = None,

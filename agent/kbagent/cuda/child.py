@@ -6,8 +6,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from kbagent.cuda.arena import Runnable
-from kbagent.cuda.job import Job, wait_for
+from kbagent.cuda.job import Job
 from kbagent.cuda.judge import Judge
+from kbagent.processes import wait_for
 from kbtool.errors import KbError
 from kbtool.files import write_atomic
 from kbtool.gpu.device import Gpu

@@ -1,14 +1,10 @@
-"""What the parent asks of a child process, and how the two keep step."""
+"""What the parent asks of a child process."""
 
-import os
-import time
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from kbagent.task import KernelSpec
-
-POLL_SECONDS = 0.01
 
 
 class Job(BaseModel):
@@ -20,13 +16,3 @@ class Job(BaseModel):
     rival: str | None
     tested: list[dict[str, int]]
     parent: int
-
-
-def wait_for(signal: Path, parent: int) -> None:
-    """Ends this process if the parent has gone, so that a killed trial leaves nothing on the GPU."""
-    while not signal.exists():
-        try:
-            os.kill(parent, 0)
-        except OSError:
-            raise SystemExit(1) from None
-        time.sleep(POLL_SECONDS)

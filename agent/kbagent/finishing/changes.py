@@ -69,10 +69,11 @@ def _replace_all(texts: dict[Path, str]) -> None:
             for path, partial in partials.items():
                 cleanup.callback(partial.unlink, missing_ok=True)
                 with partial.open("wb") as file:
-                    file.write(_encoded_like(path.read_bytes(), texts[path]))
+                    file.write(_encoded_like(path.read_bytes() if path.exists() else b"", texts[path]))
                     file.flush()
                     os.fsync(file.fileno())
-                shutil.copymode(path, partial)
+                if path.exists():
+                    shutil.copymode(path, partial)
             for path, partial in partials.items():
                 partial.replace(path)
     except OSError as error:
@@ -86,9 +87,10 @@ def apply_best(trial: Trial) -> list[Path]:
     ours = [trial.files(number) for number in (0, *state.applied)]
     texts = {}
     for name, text in trial.files(state.best).items():
-        if not (path := inside(origin, name).resolve()).is_file():
-            raise KbError(f"{path} is gone. If its folder moved, say where to: kbtool trial locate FOLDER")
-        if (now := read_text(path)) == text:
+        if not (source := inside(origin, name).resolve()).is_file():
+            raise KbError(f"{source} is gone. If its folder moved, say where to: kbtool trial locate FOLDER")
+        path = inside(origin, trial.task.spec.applied_as(name)).resolve()
+        if (now := read_text(path) if path.exists() else ours[0][name]) == text:
             continue
         if all(now != files[name] for files in ours):
             raise KbError(

@@ -2,9 +2,8 @@
 
 import re
 
-from kbagent.brief import result_line
+from kbagent.brief import baselines_line, result_line
 from kbagent.stopping import Stop, shares
-from kbagent.task import KernelSpec
 from kbagent.trial import Attempt, Trial
 from kbtool.compiled.catalog import Catalog
 from kbtool.wording import number
@@ -41,13 +40,13 @@ def lineage(trial: Trial) -> list[Attempt]:
 
 def headline(trial: Trial) -> str:
     best, first = trial.best, trial.attempt(0)
+    beside = f" In the same run, it is {baselines_line(best)}." if best.baselines_us else ""
     if best is first:
-        return f"The original stays, at {number(first.time_us or 0)} µs."
-    checked = "" if isinstance(trial.task.spec, KernelSpec) else " It was checked by the project's own commands only."
+        return f"The original stays, at {number(first.time_us or 0)} µs.{beside}"
     return (
         f"Attempt {best.number} is {best.speedup or 1:.2f}× as fast as the original:"
-        f" {number(best.time_us or 0)} µs, from {number(first.time_us or 0)} µs.{checked}"
-    )
+        f" {number(best.time_us or 0)} µs, from {number(first.time_us or 0)} µs.{beside} {trial.backend().caveat}"
+    ).rstrip()
 
 
 def _tree(trial: Trial) -> list[str]:

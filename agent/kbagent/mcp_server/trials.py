@@ -9,13 +9,21 @@ from pydantic import Field
 from kbagent.brief import Brief
 from kbagent.engine import Engine
 from kbagent.finishing import Finished, finish
+from kbagent.kinds import find_task, read_task
 from kbagent.mcp_server.tools import reporter, tool
-from kbagent.task import Files
+from kbagent.task import Files, Task
 from kbagent.trial import Focus, Settings, read_trial
 from kbtool.errors import KbError
 from kbtool.files import MAX_TEXT_BYTES
 
 Folder = Annotated[str, Field(description="The trial's folder: the `trial` of any brief.")]
+TaskName = Annotated[str, Field(description="A folder with task.yaml, a PyTorch .py file, or a bundled task's name.")]
+Sizes = Annotated[dict[str, int | str] | None, Field(description="Sizes of a PyTorch task to change, by name.")]
+Variant = Annotated[str | None, Field(description="Which variant of a PyTorch task's YAML.")]
+
+
+def named_task(name: str, sizes: dict[str, int | str] | None, variant: str | None) -> Task:
+    return read_task(find_task(name), {key: str(value) for key, value in (sizes or {}).items()}, variant)
 
 
 class BriefWithFiles(Brief):
@@ -45,19 +53,23 @@ def add_trial_tools(server: MCPServer, wiki: Path, *, counters: bool) -> None:
     @tool(server, read_only=False)
     def trial_start(
         context: Context,
-        task: Annotated[str, Field(description="A folder with task.yaml, or the name of a bundled task.")],
+        task: TaskName,
         trial: Annotated[str | None, Field(description="A new folder for the trial. Default: TASK.trial.")] = None,
         rounds: Annotated[int, Field(ge=1, description="Stop after this many rounds.")] = 5,
         target: Annotated[str | None, Field(description="'90% of bandwidth', '80% of compute', '2x', '150us'.")] = None,
         focus: Annotated[Focus | None, Field(description="Put this bottleneck's pages first.")] = None,
+        sizes: Sizes = None,
+        variant: Variant = None,
     ) -> BriefWithFiles:
         """Start optimizing a kernel: check, time and diagnose the original.
 
         Returns the source, and a brief whose `text` has the candidate format, the bottleneck and the pages to follow.
-        A kernel task needs a GPU; `kbtool new task my.cu` drafts one. A project task runs its own shell commands.
+        Kernel and PyTorch tasks need a GPU; `kbtool new task my.cu` drafts the first kind. A project task runs its own
+        shell commands.
         """
         settings = Settings(rounds=rounds, target=target, focus=focus)
-        return _with_files(engine(context).start(task, Path(trial) if trial else None, settings))
+        found = named_task(task, sizes, variant)
+        return _with_files(engine(context).start(found, Path(trial) if trial else None, settings))
 
     @tool(server, read_only=False)
     def trial_submit(

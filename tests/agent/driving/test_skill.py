@@ -4,7 +4,8 @@ from pathlib import Path
 import frontmatter
 
 from kbagent.candidate import settings
-from kbagent.task import bundled_tasks, read_task
+from kbagent.kinds import read_task
+from kbagent.task import bundled_tasks
 from kbtool.files import bundled_folder
 
 SKILL = (bundled_folder() / "agent" / "SKILL.md").read_text()

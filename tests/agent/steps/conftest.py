@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from kbagent.kinds import find_task, read_task
 from kbagent.trial import read_trial
 from kbtool.cli import main
 from kbtool.files import bundled_folder
@@ -136,16 +137,13 @@ def recorded_trial(tmp_path, card, small_wiki):
         times = iter(zip(times_us, [None, *times_us], strict=False))
 
         class Recorded(Engine):
-            def evaluator(self, *_):
-                return self
-
-            def evaluate(self, files, rival):
+            def _evaluate(self, *_):
                 mine, theirs = next(times)
                 samples = {"samples_us": [mine], "rival_samples_us": [theirs] if theirs else []}
                 return Outcome(status="verified", card=card, copy_gbs=4000, needed_bytes=8e6, **samples)
 
         engine, folder = Recorded(small_wiki, lambda _: None), tmp_path / "recorded.trial"
-        engine.start(task, folder, Settings(**settings))
+        engine.start(read_task(find_task(task)), folder, Settings(**settings))
         for source in candidates:
             engine.submit(folder, {"kernel.cu": source}, "use {{ floats }} <b>")
         return Path(folder)

@@ -3,7 +3,8 @@ import pytest
 
 from kbagent.cuda import arrays
 from kbagent.cuda.plans import plan_size
-from kbagent.task import TaskBuffer, read_task
+from kbagent.kinds import read_task
+from kbagent.task import TaskBuffer
 from kbtool.errors import KbError
 
 INF, NAN = np.inf, np.nan

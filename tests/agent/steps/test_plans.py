@@ -4,7 +4,8 @@ import pytest
 
 from kbagent.candidate import settings, with_settings
 from kbagent.cuda.plans import plan_size
-from kbagent.task import bundled_tasks, read_task
+from kbagent.kinds import read_task
+from kbagent.task import bundled_tasks
 from kbtool.errors import KbError
 
 

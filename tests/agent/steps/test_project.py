@@ -4,9 +4,11 @@ from pathlib import Path
 import pytest
 
 from kbagent import workcopy
+from kbagent.backend import Context
+from kbagent.kinds import read_task
 from kbagent.printed_time import read_time_us
-from kbagent.project import ProjectEvaluator
-from kbagent.task import ProjectSpec, read_task
+from kbagent.project import ProjectBackend
+from kbagent.task import ProjectSpec
 from kbtool.errors import KbError
 
 
@@ -115,7 +117,7 @@ def test_a_hang_or_a_missing_time_costs_one_attempt(project):
     assert "no time" in project.submit("echo done")["last"]["message"]
     limited = read_task(project.root / "task.yaml").spec.model_copy(update={"seconds": 0.2, "build": None})
     files = {"kernel.sh": "sleep 60"}
-    outcome = ProjectEvaluator(limited, project.root, files, print).evaluate(files, files)
+    outcome = ProjectBackend(limited, Context(project.root, project.root, files, print)).evaluate(files, files)
     assert (outcome.status, "did not end" in outcome.message) == ("rejected", True)
     assert project.submit(50)["last"]["verdict"] == "faster"
 
@@ -130,8 +132,9 @@ def test_a_failing_rival_is_not_blamed_on_the_candidate(project):
 
 
 def test_screening(project):
-    evaluator = ProjectEvaluator(read_task(project.root / "task.yaml").spec, project.root, {"kernel.sh": ""}, print)
-    assert evaluator.screen([{"kernel.sh": each} for each in ("echo 5 us", "if", "false", "echo 1 ms")]) == [
+    context = Context(project.root, project.root, {"kernel.sh": ""}, print)
+    backend = ProjectBackend(read_task(project.root / "task.yaml").spec, context)
+    assert backend.screen([{"kernel.sh": each} for each in ("echo 5 us", "if", "false", "echo 1 ms")]) == [
         5,
         None,
         None,

@@ -1,0 +1,85 @@
+"""The seam between the loop and one kind of task. A package adds a kind through the entry point `kbtool.backends`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Generic, TypeVar
+
+from kbagent.outcome import CompileProblem, Outcome, Profiled
+from kbagent.task import Files, TaskSpec
+from kbtool.errors import KbError
+from kbtool.evidence.statistics import median
+
+__all__ = ["Backend", "CompileProblem", "Context", "Files", "Outcome", "Profiled", "TaskSpec", "Variation"]
+
+Spec = TypeVar("Spec", bound=TaskSpec)
+
+
+@dataclass(frozen=True)
+class Context:
+    folder: Path
+    """The task's, or its copy in the trial."""
+    origin: Path
+    """Where the editable files came from."""
+    original: Files
+    report: Callable[[str], None]
+    """Takes a line of progress."""
+    counters: bool = True
+
+
+@dataclass(frozen=True)
+class Variation:
+    note: str
+    files: Files
+    remedy: str | None = None
+    """The word under `remedies` in the pages that ask for this change."""
+
+
+class Backend(ABC, Generic[Spec]):
+    """Only `spec_model` and `run` are required. Raise KbError only where the task or the machine is at fault."""
+
+    spec_model: ClassVar[type[TaskSpec]]
+    languages: ClassVar[tuple[str, ...]] = ("cuda",)
+    """Which of the wiki's pages go into a brief."""
+    caveat: ClassVar[str] = ""
+    """Said beside a result that kbtool did not verify itself."""
+
+    def __init__(self, spec: Spec, context: Context) -> None:
+        self.spec, self.context = spec, context
+
+    def build(self, files: Files) -> Outcome | None:
+        """Whatever can refuse a candidate before it takes the device. Nothing means that it may run."""
+        return None
+
+    @abstractmethod
+    def run(self, files: Files, rival: Files | None, held: ExitStack) -> Outcome:
+        """Verifies, and times in turn with the rival; with none, `files` are the original.
+
+        What is put on `held` lasts until `profile` has ended.
+        """
+
+    def profile(self, outcome: Outcome) -> Profiled | None:
+        """Readings of the candidate that has just passed `run`. It may add to the outcome's notes."""
+        return None
+
+    def evaluate(self, files: Files, rival: Files | None) -> Outcome:
+        with ExitStack() as held:
+            outcome = self.build(files) or self.run(files, rival, held)
+            if outcome.status == "verified":
+                outcome.profiled = self.profile(outcome) or outcome.profiled
+            return outcome
+
+    def screen(self, candidates: Sequence[Files]) -> list[float | None]:
+        """A quick time in microseconds for each, or nothing where it fails. It proves nothing."""
+        outcomes = (self.evaluate(files, self.context.original) for files in candidates)
+        return [median(each.samples_us) if each.status == "verified" else None for each in outcomes]
+
+    def describe(self) -> list[str]:
+        """The brief's lines on the task, and on what a candidate is."""
+        return [f"A candidate is the whole new text of any of: {', '.join(self.spec.editable())}."]
+
+    def variations(self, files: Files, remedies: Sequence[str], hottest: str) -> Iterator[Variation]:
+        """Changes to try with no model, given the retrieved pitfalls' remedies and the kernel that takes longest."""
+        raise KbError(f"A {self.spec.kind} task has no launches or knobs to vary. Pass --model or --command.")

@@ -1,0 +1,21 @@
+#!/bin/sh
+# Takes bundled tasks through the loop twice: with the candidates kept here, and with no model. Needs a GPU.
+#
+#     benchmarks/loop/replay.sh FOLDER TASK...
+#
+# The trials go to FOLDER/model-written and FOLDER/no-model, for compare.py.
+set -eu
+candidates=$(dirname "$0")/candidates
+folder=$1
+shift
+mkdir -p "$folder/model-written" "$folder/no-model"
+
+for task; do
+    written=$folder/model-written/$task
+    kbtool trial start "$task" --trial "$written"
+    cp -R "$written" "$folder/no-model/$task"
+    for candidate in "$candidates/$task"/[0-9]*; do
+        kbtool trial submit "$candidate" --trial "$written" --note "$(basename "$candidate")"
+    done
+    kbtool optimize "$folder/no-model/$task"
+done
