@@ -15,7 +15,7 @@ for task; do
     kbtool trial start "$task" --trial "$written"
     cp -R "$written" "$folder/no-model/$task"
     for candidate in "$candidates/$task"/[0-9]*; do
-        kbtool trial submit "$candidate" --trial "$written" --note "$(basename "$candidate")"
+        kbtool trial submit "$candidate" --trial "$written" --note "$(basename "$candidate")" || [ $? -eq 1 ]
     done
     kbtool optimize "$folder/no-model/$task"
 done
