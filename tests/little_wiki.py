@@ -150,6 +150,13 @@ class LittleWiki:
         return [(each.path, each.line, each.rule) for each in self.lint(**options)]
 
 
+class Team(LittleWiki):
+    """One that starts with no files."""
+
+    def __post_init__(self):
+        pass
+
+
 @pytest.fixture
 def wiki(tmp_path):
     return LittleWiki(tmp_path)

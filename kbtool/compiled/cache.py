@@ -1,23 +1,29 @@
-"""The catalog, kept in the cache folder and keyed by content. Only pages that changed are compiled again."""
+"""The catalog, kept in the cache folder and keyed by content. Only pages and probes that changed are compiled again."""
 
+import gc
 import hashlib
 import json
 import os
-from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import asdict
+import stat
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from kbtool.compiled.catalog import Catalog, Entry, Run
+from kbtool.compiled.extending import joined, reworded
+from kbtool.compiled.inputs import all_probes, own_probes, probe_files, vocabulary_files
 from kbtool.errors import KbError
-from kbtool.evidence.records_folder import probe_folders, user_results
-from kbtool.files import MAX_TEXT_BYTES, bundled_folder, cache_folder, write_atomic
-from kbtool.pages.folder import VOCABULARY_FILE, is_strict, page_files, probes_folder
+from kbtool.files import MAX_TEXT_BYTES, cache_folder, write_atomic
+from kbtool.pages.folder import bundled_wiki, extends_bundled, is_strict, page_names
 from kbtool.pages.vocabulary import Vocabulary
 
-Stamp = tuple[tuple[str, int, int, int], ...]
+# Opening a named pipe would otherwise wait for a writer.
+_READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_MAX_RECORD_BYTES = 16 * MAX_TEXT_BYTES
 
 
 def digest(parts: Iterable[str | bytes]) -> str:
@@ -32,12 +38,32 @@ def wiki_cache(root: Path) -> Path:
     return cache_folder() / "wikis" / digest([str(root)])
 
 
-def _content(path: str | Path) -> bytes:
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """For work whose objects nearly all live on, where looking for garbage again and again only costs time."""
+    enabled = gc.isenabled()
+    gc.disable()
     try:
-        with open(path, "rb") as file:  # noqa: PTH123
-            return file.read(min(os.fstat(file.fileno()).st_size, 16 * MAX_TEXT_BYTES))
-    except OSError:
-        return b""
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _content(path: str | Path, limit_bytes: int = MAX_TEXT_BYTES) -> bytes:
+    try:
+        file = os.open(path, _READ_FLAGS)
+        try:
+            status = os.fstat(file)
+            return os.read(file, min(status.st_size, limit_bytes + 1)) if stat.S_ISREG(status.st_mode) else b""
+        finally:
+            os.close(file)
+    except OSError as error:
+        return str(error).encode()
+
+
+def _files_digest(files: Iterable[str]) -> str:
+    return digest(part for file in files for part in (file, _content(file, _MAX_RECORD_BYTES)))
 
 
 @cache
@@ -48,73 +74,89 @@ def code_digest() -> str:
     return digest(_content(path) for part in parts for path in sorted(package.glob(part)))
 
 
-def _shared_inputs(root: Path) -> list[str]:
-    """The files that any page's entries may depend on."""
-    if not is_strict(root):
-        return [str(bundled_folder() / "wiki" / VOCABULARY_FILE)]
-    found = [str(root / VOCABULARY_FILE)]
-    for probe in probe_folders(probes_folder(root)):
-        for folder in (probe, probe / "results", user_results(probe.name)):
-            with suppress(OSError), os.scandir(folder) as items:
-                found += sorted(item.path for item in items if item.is_file())
-    return found
-
-
-def stamp(root: Path) -> Stamp:
-    """Changes whenever an input does, and takes no reading."""
-    stamps = []
-    for path in (*map(str, page_files(root)), *_shared_inputs(root)):
-        with suppress(OSError):
-            status = os.stat(path)  # noqa: PTH116
-            stamps.append((path, status.st_mtime_ns, status.st_ctime_ns, status.st_size))
-    return tuple(stamps)
-
-
 def _stored(path: Path, shared: str) -> dict[str, Any]:
-    with suppress(OSError, ValueError):
-        data = json.loads(path.read_bytes())
-        if isinstance(data, dict) and data.get("shared") == shared:
-            return data
-    return {"shared": shared, "pages": {}}
+    """The first line holds what all pages depend on, and a hash of the rest, which shows any damage."""
+    with suppress(OSError, ValueError), path.open("rb") as file:
+        if (head := file.readline(100).split())[:1] == [shared.encode()]:
+            text = file.read()
+            if head[1:] == [_checksum(text).encode()]:
+                return dict(json.loads(text))
+    return {"pages": {}, "probes": {}}
 
 
-def _compile(root: Path, data: dict[str, Any], digests: dict[str, str]) -> None:
+def _checksum(text: bytes) -> str:
+    return f"{zlib.crc32(text):x}"
+
+
+def _store(path: Path, shared: str, data: dict[str, Any]) -> None:
+    text = json.dumps(data)
+    with suppress(KbError, OSError):  # without a cache the next run is slower, and as right
+        for killed in path.parent.glob(f".{path.name}.*.tmp"):
+            killed.unlink()
+        write_atomic(path, f"{shared} {_checksum(text.encode())}\n{text}")
+
+
+def _compile(root: Path, data: dict[str, Any], pages: list[str], probes: dict[str, str], own: list[str]) -> None:
     from kbtool.compiled.entries import entries, runs
     from kbtool.compiled.source import Source
 
-    source, old = Source(root, with_user_records=True), data["pages"]
-    if "runs" not in data:
-        data["runs"] = {name: [asdict(run) for run in runs(each)] for name, each in source.store.probes.items()}
+    source = Source(root, with_user_records=True)
+    if "vocabulary" not in data:
         data["vocabulary"] = asdict(source.vocabulary)
-    data["pages"] = {}
-    for file, key in digests.items():
-        if old.get(file, {}).get("digest") == key:
-            data["pages"][file] = old[file]
-        else:
-            data["pages"][file] = {
-                "digest": key,
-                "entries": [vars(e) for e in entries(source.page(Path(file)), source)],
-            }
+    for name in own:
+        evidence = source.evidence(name)
+        data["probes"][name] = {"digest": probes[name], "runs": list(map(asdict, runs(evidence))) if evidence else []}
+    for file in pages:
+        before, page = digest([_content(file)]), source.page(Path(file))
+        used = [claim.partition(".")[0] for claim in page.meta.claims] + (
+            [page.meta.pair.probe] if page.meta.pair else []
+        )
+        data["pages"][file] = {
+            "digest": before if before == digest([_content(file)]) else "",  # it may be saved while it is read
+            "probes": {name: probes.get(name) for name in used},
+            "entries": [vars(each) for each in entries(page, source)],
+        }
 
 
-def load_catalog(root: Path) -> Catalog:
-    shared = digest([code_digest(), *(part for file in _shared_inputs(root) for part in (file, _content(file)))])
-    digests = {str(file): digest([_content(file)]) for file in page_files(root)}
+def _own_catalog(root: Path) -> Catalog:
+    shared = digest([code_digest(), _files_digest(vocabulary_files(root))])
+    probes = {name: _files_digest(probe_files(folder)) for name, folder in all_probes(root).items()}
+    digests, own = {file: digest([_content(file)]) for file in page_names(root)}, own_probes(root)
     path = wiki_cache(root) / "catalog.json"
     data = _stored(path, shared)
-    if {file: page["digest"] for file, page in data["pages"].items()} != digests:
-        _compile(root, data, digests)
-        with suppress(KbError):  # without a cache the next run is slower, and as right
-            write_atomic(path, json.dumps(data))
+
+    def is_current(page: dict[str, Any] | None, key: str) -> bool:
+        return bool(page and page["digest"] == key and all(probes.get(n) == was for n, was in page["probes"].items()))
+
+    changed_pages = [file for file, key in digests.items() if not is_current(data["pages"].get(file), key)]
+    changed_probes = [name for name in own if data["probes"].get(name, {}).get("digest") != probes.get(name)]
+    if to_compile := bool(changed_pages or changed_probes or "vocabulary" not in data):
+        _compile(root, data, changed_pages, probes, changed_probes)
+    if to_compile or len(data["pages"]) != len(digests):
+        data["pages"] = {file: data["pages"][file] for file in digests}
+        data["probes"] = {name: data["probes"][name] for name in own}
+        _store(path, shared, data)
     catalog = Catalog(
         root=root,
-        digest=digest([code_digest(), *(part for pair in digests.items() for part in pair)]),
+        digest=digest([shared, *(part for pair in digests.items() for part in pair)]),
         entries=[Entry(**entry) for page in data["pages"].values() for entry in page["entries"]],
         vocabulary=Vocabulary(**data["vocabulary"]),
-        runs={name: [Run(**run) for run in each] for name, each in data["runs"].items()},
+        runs={name: [Run(**run) for run in data["probes"][name]["runs"]] for name in own},
     )
     if not is_strict(root):
-        for entry in catalog.entries:
-            for word in entry.bottlenecks:
-                catalog.vocabulary.add("bottlenecks", word, [])
+        for word in dict.fromkeys(word for entry in catalog.entries for word in entry.bottlenecks):
+            catalog.vocabulary.add("bottlenecks", word, [])
     return catalog
+
+
+def load_catalog(root: Path, *, private: bool = True) -> Catalog:
+    """Without `private` it holds only the pages and values that came with kbtool, and still knows the wiki's words."""
+    with uncollected():
+        own = _own_catalog(root)
+        if extends_bundled(root):
+            bundled = _own_catalog(bundled_wiki())
+            return joined(own, bundled, digest([own.digest, bundled.digest])) if private else reworded(bundled, own)
+        if private or root.resolve() == bundled_wiki():
+            return own
+        bundled = _own_catalog(bundled_wiki())
+        return reworded(bundled, replace(own, vocabulary=own.vocabulary.over(bundled.vocabulary)))

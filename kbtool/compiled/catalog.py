@@ -1,6 +1,8 @@
 """The compiled wiki. It is plain data, so that loading it needs neither YAML, Markdown nor the schemas."""
 
 import re
+import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,8 +10,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from kbtool.compiled.inputs import BUNDLED
 from kbtool.errors import KbError, suggest
 from kbtool.hardware.arch import arch_number, card_model, parse_scope
+from kbtool.pages.folder import bundled_wiki
 from kbtool.pages.vocabulary import Vocabulary
 
 DEFAULT_CARD = "h200"
@@ -58,6 +62,8 @@ class Entry:
     gains: dict[str, float]
     """How many times faster the fix ran than the slow kernel, by card name."""
     pair_probe: str | None
+    private: bool = True
+    """False only for a page that came with kbtool. No other may leave the machine unless the user asks."""
 
     @property
     def text(self) -> str:
@@ -98,6 +104,8 @@ class Catalog:
     entries: list[Entry]
     vocabulary: Vocabulary
     runs: dict[str, list[Run]] = field(default_factory=dict)
+    bundled_probes: frozenset[str] = frozenset()
+    """Those of `runs` that belong to the wiki that this one extends."""
 
     @cached_property
     def by_id(self) -> dict[str, Entry]:
@@ -110,6 +118,17 @@ class Catalog:
             raise KbError(f"'{id}' is a page of many pitfalls. Ask for one of them: {parts[0]} to {parts[-1]}.")
         hint = suggest(str(id), self.by_id)
         raise KbError(f"There is no page '{id}'. {hint if hint.endswith('?') else 'Find its id with `kbtool query`.'}")
+
+    def path(self, entry: Entry) -> Path:
+        return (self.root if entry.private else bundled_wiki()) / entry.file
+
+    def probe_commands(self, probes: Iterable[str]) -> list[str]:
+        """What runs these probes again."""
+        own, bundled = list[str](), list[str]()
+        for name in probes:
+            (bundled if name in self.bundled_probes else own).append(name.removeprefix(BUNDLED))
+        groups = ((own, ""), (bundled, " --wiki bundled"))
+        return [f"kbtool probe {shlex.join(names)}{option}" for names, option in groups if names]
 
     def value(self, reference: str, card: str | None) -> tuple[str, str, Run] | None:
         """The text, probe and run of `probe.value` or `probe.value@card`."""
@@ -134,7 +153,9 @@ class Catalog:
             return found[0]
 
         filled = SLOT.sub(shown, text).strip()
-        notes = (f"Measured on {name}: `kbtool probe {' '.join(each)}`." for name, each in probes_by_card.items())
+        notes = (
+            f"Measured on {name}: `{'`, `'.join(self.probe_commands(each))}`." for name, each in probes_by_card.items()
+        )
         return f"{filled}\n\n{' '.join(notes)}".strip() if footnote else filled
 
     def hit(self, entry: Entry, score: float, card: str | None, section: int | None = None) -> Hit:
@@ -146,5 +167,5 @@ class Catalog:
             evidence_level=entry.evidence_level,
             bottlenecks=entry.bottlenecks,
             score=round(score, 4),
-            path=str(self.root / entry.file),
+            path=str(self.path(entry)),
         )

@@ -38,7 +38,7 @@ def pair_rows(pair: Pair, evidence: Evidence, record: Record) -> tuple[Row, Row]
 
 def _gains(pair: Pair | None, source: Source) -> dict[str, float]:
     gains = {}
-    if pair and (evidence := source.store.probes.get(pair.probe)):
+    if pair and (evidence := source.evidence(pair.probe)):
         for record in evidence.current.values():
             try:
                 rows = pair_rows(pair, evidence, record)
@@ -52,7 +52,7 @@ def _gains(pair: Pair | None, source: Source) -> dict[str, float]:
 def evidence_level(page: Page, source: Source) -> str:
     """Only what kbtool can run again is shown as measured."""
     level = page.meta.evidence_level or "anecdotal"
-    return "anecdotal" if level == "measured" and not any(source.store.holds(c) for c in page.meta.claims) else level
+    return "anecdotal" if level == "measured" and not any(map(source.holds, page.meta.claims)) else level
 
 
 def marked_body(page: Page, source: Source) -> str:
@@ -106,6 +106,7 @@ def entries(page: Page, source: Source) -> list[Entry]:
         remedies=list(meta.remedies),
         gains=_gains(meta.pair, source),
         pair_probe=meta.pair.probe if meta.pair else None,
+        private=source.private,
     )
     parts = [
         replace(whole, id=id, title=title, anchor=heading.anchor, sections=[sections[heading.line]])

@@ -1,14 +1,15 @@
 """Whether any input of a catalog has changed, cheaply enough to ask before every query."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from kbtool.files import bundled_folder, data_folder
-from kbtool.pages.folder import VOCABULARY_FILE, is_strict, probes_folder
+from kbtool.compiled.inputs import vocabulary_files
+from kbtool.files import data_folder, is_installed
+from kbtool.pages.folder import bundled_wiki, extends_bundled, is_strict, probes_folder, walk
 
 _PROBE_DEPTH = 3  # probes/<name>/results/<card>.json
-_WIKI_SUFFIXES = (".md", ".markdown", ".yaml")
 
 
 def _status(path: str) -> tuple[int, int, int] | None:
@@ -24,35 +25,27 @@ class Watch:
 
     def __init__(self, root: Path) -> None:
         self._seen: dict[str, tuple[int, int, int] | None] = {}
-        self._add_wiki(str(root))
+        self.add(vocabulary_files(root))
+        # An installed wiki changes only with an upgrade, which its vocabulary.yaml shows.
+        for each in (root, bundled_wiki()) if extends_bundled(root) and not is_installed(bundled_wiki()) else (root,):
+            # Each folder is noted before it is listed, so that a change in between is seen next time.
+            self.add(walk(each, lambda folder: self.add([folder])))
+            if is_strict(each):
+                self._add_probes(str(probes_folder(each)), _PROBE_DEPTH)
         if is_strict(root):
-            for folder in (probes_folder(root), data_folder() / "probes"):
-                self._add_probes(str(folder), _PROBE_DEPTH)
-        else:
-            self._note(str(bundled_folder() / "wiki" / VOCABULARY_FILE))
+            self._add_probes(str(data_folder() / "probes"), _PROBE_DEPTH)
 
-    def _note(self, path: str) -> None:
-        self._seen[path] = _status(path)
+    def add(self, paths: Iterable[str]) -> None:
+        self._seen.update((path, _status(path)) for path in paths)
 
-    def _items(self, folder: str) -> list[os.DirEntry[str]]:
-        self._note(folder)  # before the listing, so that a change in between is seen next time
+    def _add_probes(self, folder: str, depth: int) -> None:
+        self.add([folder])
         with suppress(OSError), os.scandir(folder) as items:
-            return [item for item in items if item.name[0] != "." and item.name != "node_modules"]
-        return []
-
-    def _add_wiki(self, folder: str) -> None:
-        for item in self._items(folder):
-            if item.is_dir(follow_symlinks=False):
-                self._add_wiki(item.path)
-            elif item.name.lower().endswith(_WIKI_SUFFIXES):
-                self._note(item.path)
-
-    def _add_probes(self, path: str, depth: int) -> None:
-        for item in self._items(path):
-            if depth > 1 and item.is_dir():
-                self._add_probes(item.path, depth - 1)
-            else:
-                self._note(item.path)
+            for item in (each for each in items if each.name[0] != "." and each.name != "__pycache__"):
+                if depth > 1 and item.is_dir():
+                    self._add_probes(item.path, depth - 1)
+                else:
+                    self.add([item.path])
 
     def changed(self) -> bool:
         return any(_status(path) != seen for path, seen in self._seen.items())

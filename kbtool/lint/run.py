@@ -8,7 +8,7 @@ from pkgutil import iter_modules
 from kbtool.compiled.source import Source
 from kbtool.documents import Problem
 from kbtool.lint import rules
-from kbtool.pages.folder import probes_folder
+from kbtool.pages.folder import bundled_wiki, probes_folder
 
 # These are wrong in any wiki. What the other rules find in someone else's is only a warning.
 _ALWAYS_ERRORS = frozenset({"unreadable", "yaml-syntax", "duplicate-key", "duplicate-id"})
@@ -24,9 +24,12 @@ def lint(root: Path, *, only: Sequence[Path] = (), compile_code: bool = False) -
     """`only` narrows the report, and what is compiled, to some files and folders."""
     source, here = Source(root, with_user_records=False), Path.cwd()
     chosen = [_unit(path, root) for path in only]
+    not_ours = (bundled_wiki(), probes_folder(bundled_wiki())) if source.extends else ()
 
     def wanted(path: Path) -> bool:
-        return not chosen or any(path.is_relative_to(each) for each in chosen)
+        if any(map(path.is_relative_to, not_ours)):
+            return False
+        return not chosen or any(map(path.is_relative_to, chosen))
 
     found = [*source.vocabulary_problems, *source.store.problems]
     found += [problem for page in source.pages for problem in page.document.problems]

@@ -20,6 +20,13 @@ class Place:
         return os.path.isfile(root / self.file) and is_inside(root / self.file, root)  # noqa: PTH113 - never raises
 
 
+def bundled_target(target: str) -> tuple[str, str] | None:
+    """The id and anchor of `bundled:ID#anchor`."""
+    scheme, colon, rest = target.partition(":")
+    id, _, anchor = rest.partition("#")
+    return (unquote(id), unquote(anchor)) if colon and scheme.lower() == "bundled" else None
+
+
 def resolve(target: str, page: str) -> Place | None:
     """Nothing for a link to another site."""
     if re.match(r"[A-Za-z][\w+.-]*:|//", target):

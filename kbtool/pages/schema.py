@@ -31,6 +31,10 @@ def _word(value: Any) -> Any:
     return normal(value) if isinstance(value, str) else value
 
 
+def _lone_word(value: Any) -> Any:
+    return _word(value[0] if isinstance(value, list) and len(value) == 1 else value)
+
+
 def _split_at_commas(value: Any) -> Any:
     return [word.strip() for word in value.split(",") if word.strip()] if isinstance(value, str) else listed(value)
 
@@ -128,6 +132,8 @@ class _Bottleneck(Strict):
 
 
 class VocabularyFile(Strict):
+    extends: Annotated[Literal["bundled"] | None, BeforeValidator(_lone_word)] = None
+    """Joins the wiki that came with kbtool to this one: its words, pages and probes."""
     bottlenecks: Annotated[dict[str, _Bottleneck | None], BeforeValidator(_keyed)] = {}
     operators: Aliased = {}
     languages: Aliased = {}

@@ -22,6 +22,16 @@ class Vocabulary:
         for spelling in (word, *aliases):
             self.words[kind].setdefault(normal(spelling), normal(word))
 
+    def over(self, base: "Vocabulary") -> "Vocabulary":
+        """Both sets of words. Where they give one spelling two meanings, this one's stands."""
+        words = {}
+        for kind, own in self.words.items():
+            words[kind] = {spelling: own.get(word, word) for spelling, word in base.words[kind].items()} | own
+        named = words["bottlenecks"]
+        parents = {child: named[parent] for child, parent in base.parents.items() if named[child] == child}
+        parents = {child: parent for child, parent in parents.items() if self.parents.get(parent, parent) != child}
+        return Vocabulary(words, parents | self.parents)
+
     def find(self, kind: str, word: str) -> str | None:
         return self.words[kind].get(normal(word))
 
@@ -37,7 +47,9 @@ class Vocabulary:
         return list(dict.fromkeys(self.words[kind].values()))
 
     def with_children(self, bottleneck: str) -> set[str]:
-        return {bottleneck, *(child for child, parent in self.parents.items() if parent == bottleneck)}
+        """Two levels down, since a wiki that extends another may give children to one of its children."""
+        near = {bottleneck, *(child for child, parent in self.parents.items() if parent == bottleneck)}
+        return near | {child for child, parent in self.parents.items() if parent in near}
 
     def mentioned(self, text: str) -> list[str]:
         """The finer bottlenecks that a text names, for pages that list none."""

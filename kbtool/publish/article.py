@@ -30,6 +30,7 @@ def facts(library: Library, article: Article, cards: list[str]) -> str:
         labels.level(entry.evidence_level),
         markup.span(markup.text(_TYPE_NAMES.get(entry.type, entry.type)), "kb-type"),
         markup.span(labels.scope(entry.scope), "kb-scope"),
+        *[markup.span("bundled", "kb-type")] * library.is_inherited(entry),
         *(labels.bottleneck(library, word) for word in entry.bottlenecks),
         *(markup.link(markup.text(word), labels.filtered(operator=word)) for word in entry.operators),
         *([markup.span(markup.text(f"Values from {' and '.join(cards)}"), "kb-note")] if cards else []),
@@ -71,7 +72,8 @@ def _evidence(library: Library, article: Article, values: Values, pair: str) -> 
     if not probes:
         return "", []
     pages = ", ".join(markup.link(markup.text(probe), library.probe_paths[probe]) for probe in probes)
-    again = markup.blocks(f"Rows and source: {pages}. To repeat it on your GPU:", repeat_command(*probes))
+    commands = markup.fence("\n".join(library.catalog.probe_commands(probes)), "bash")
+    again = markup.blocks(f"Rows and source: {pages}. To repeat it on your GPU:", commands)
     return markup.section("Evidence", pair, claims_table(claims), markup.box("kb-again", again, searched=False)), [
         *probes
     ]

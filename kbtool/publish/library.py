@@ -9,9 +9,12 @@ from pathlib import Path, PurePosixPath
 from kbtool.compiled.cache import load_catalog
 from kbtool.compiled.catalog import EVIDENCE_ORDER, Entry
 from kbtool.compiled.entries import marked_body
+from kbtool.compiled.extending import with_own_probes
+from kbtool.compiled.inputs import BUNDLED
 from kbtool.compiled.source import Source
+from kbtool.pages.folder import bundled_wiki
 from kbtool.pages.markdown import Heading, outline
-from kbtool.pages.page import Page
+from kbtool.pages.page import Page, read_page
 
 MAX_NAME = 100  # of one folder or file; file systems stop at 255 bytes
 _FOLDER_PAGES = ("index", "readme")
@@ -56,19 +59,44 @@ class Library:
         self.warnings: list[str] = []
         self.images: dict[str, Path] = {}
         self.articles: list[Article] = []
-        self.by_file: dict[str, Article] = {}
+        self.by_file: dict[tuple[bool, str], Article] = {}
+        """By whether the page is private, and its file: a team's page may have a bundled one's path."""
         self._addresses: set[str] = set()
         self.probe_paths = {name: self._place(["probes", name]) for name in self.source.store.probes}
+        self._hidden_probes = {name.removeprefix(BUNDLED) for name in self.probe_paths if name.startswith(BUNDLED)}
         entries = defaultdict(list)
         for entry in self.catalog.entries:
-            entries[entry.file].append(entry)
-        for file, each in entries.items():
-            self._add(self.source.page(root / file), each)
+            entries[self.catalog.path(entry)].append(entry)
+        for path, each in entries.items():
+            self._add(self._read_bundled(each[0]) if self.is_inherited(each[0]) else self.source.page(path), each)
         self.by_id = {article.entry.id: article for article in reversed(self.articles)}
         self.warnings += [f"{each.path}: {each.message}" for each in self.source.store.problems]
 
+    def is_inherited(self, entry: Entry) -> bool:
+        return self.source.extends and not entry.private
+
     def warn(self, article: Article, message: str) -> None:
-        self.warnings.append(f"{article.entry.file}: {message}")
+        if not self.is_inherited(article.entry):  # a team could not mend it
+            self.warnings.append(f"{article.entry.file}: {message}")
+
+    def bundled_page(self, id: str) -> Article | None:
+        """The team's own, if that hides it."""
+        return self.by_id.get(id) if id in self.source.bundled else None
+
+    def at(self, file: str, linking: Entry) -> Article | None:
+        """The page that a path in another page means. Bundled pages fill the gaps in a team's folders."""
+        return self.by_file.get((linking.private, file)) or self.bundled_page(self._bundled_ids.get(file, ""))
+
+    @cached_property
+    def _bundled_ids(self) -> dict[str, str]:
+        return {entry.file: id for id, entry in self.source.bundled.items()}
+
+    def _read_bundled(self, entry: Entry) -> Page:
+        page = read_page(self.catalog.path(entry), bundled_wiki(), strict=True)
+        if page.meta.pair and entry.pair_probe:  # the probe has another name here if the team has taken its own
+            pair = page.meta.pair.model_copy(update={"probe": entry.pair_probe})
+            page.meta = page.meta.model_copy(update={"pair": pair})
+        return page
 
     def of_type(self, type: str) -> list[Article]:
         return [article for article in self.articles if article.entry.type == type]
@@ -102,6 +130,8 @@ class Library:
         is_index = names[-1].lower() in _FOLDER_PAGES
         path = self._place(names[:-1] if is_index else names, is_index=is_index)
         whole = Article(entries[0], page, path, marked_body(page, self.source))
+        if self.is_inherited(whole.entry):
+            whole.body = with_own_probes(whole.body, self._hidden_probes)
         if entries[0].anchor:
             whole.entry = replace(entries[0], id=page.id, type="page", title=page.title, bottlenecks=[], anchor="")
             for entry in entries:
@@ -109,7 +139,7 @@ class Library:
                 whole.body = whole.body.replace(section, "", 1)
                 place = self._place([*names[:-1], f"{names[-1]}-{entry.id.rpartition('-')[2]}"])
                 whole.parts.append(Article(entry, page, place, section.partition("\n")[2]))
-        self.by_file[page.relative] = whole
+        self.by_file[whole.entry.private, page.relative] = whole
         self.articles += [whole, *whole.parts]
         for problem in page.document.problems:
             if self.source.strict or not page.document.readable:

@@ -5,7 +5,8 @@ from pathlib import PurePosixPath
 from urllib.parse import quote
 
 from kbtool.compiled.cache import digest
-from kbtool.pages.links import resolve
+from kbtool.pages.folder import bundled_wiki
+from kbtool.pages.links import bundled_target, resolve
 from kbtool.publish.library import Article, Library
 from kbtool.publish.markup import ROOT
 
@@ -42,6 +43,8 @@ class Links:
         self._library.warn(self._article, f"'{target}' {reason}")
 
     def page(self, target: str) -> str | None:
+        if named := bundled_target(target):
+            return self._reach(target, self._library.bundled_page(named[0]), named[1])
         if not (place := resolve(target, self._article.entry.file)):
             if not (url := outside(target)):
                 self._refuse(target, "is not linked. Use an http, https or mailto address.")
@@ -51,10 +54,14 @@ class Links:
         if place.file.lower().endswith(IMAGE_SUFFIXES):
             return self.image(target)
         files = (str(PurePosixPath(place.file, name)) for name in ("", "index.md", "README.md"))
-        if not (whole := next(filter(None, map(self._library.by_file.get, files)), None)):
+        found = (self._library.at(file, self._article.entry) for file in files)
+        return self._reach(target, next(filter(None, found), None), place.anchor)
+
+    def _reach(self, target: str, whole: Article | None, anchor: str) -> str | None:
+        if not whole:
             self._refuse(target, "is no page of the wiki. Mend or remove the link.")
             return None
-        found = _find(whole, place.anchor) if place.anchor else (whole, "")
+        found = _find(whole, anchor) if anchor else (whole, "")
         if not found:
             self._refuse(target, "names a heading that the page lacks. Mend the anchor.")
         article, anchor = found or (whole, "")
@@ -62,11 +69,12 @@ class Links:
         return f"{ROOT}{article.path}{anchor}"
 
     def image(self, target: str) -> str | None:
-        place, root = resolve(target, self._article.entry.file), self._library.root
+        entry = self._article.entry
+        place, root = resolve(target, entry.file), self._library.root if entry.private else bundled_wiki()
         if place and place.is_file_in(root):
             file = (root / place.file).resolve()
             if file.suffix.lower() in IMAGE_SUFFIXES and file.stat().st_size <= MAX_IMAGE_BYTES:
-                path = f"images/{digest([place.file])}{file.suffix.lower()}"
+                path = f"images/{digest([place.file] + ['bundled'] * self._library.is_inherited(entry))}{file.suffix.lower()}"
                 self._library.images[path] = file
                 return ROOT + path
         self._refuse(

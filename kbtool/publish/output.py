@@ -12,9 +12,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from kbtool.compiled.cache import digest
+from kbtool.compiled.cache import digest, wiki_cache
 from kbtool.errors import KbError
-from kbtool.files import cache_folder, is_inside, is_installed
+from kbtool.files import bundled_folder, cache_folder, is_inside, is_installed
+from kbtool.pages.folder import bundled_wiki, checkout_of
 
 MARK = ".kbtool-site"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # from Linux's fcntl.h and fs.h
@@ -22,6 +23,8 @@ _AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # from Linux's fcntl.h and fs.h
 
 def default_folder(root: Path) -> Path:
     """Holds public/ and pages/."""
+    if checkout := checkout_of(root):  # someone else's repository, which does not ignore our files
+        return wiki_cache(root) / "site" if is_inside(Path.cwd(), checkout) else Path.cwd() / "site"
     writable = os.access(root, os.W_OK) and os.access(root.parent, os.W_OK)
     return (root.parent if writable and not is_installed(root) else Path.cwd()) / "site"
 
@@ -30,6 +33,9 @@ def check_replaceable(folder: Path, root: Path) -> None:
     elsewhere = "Name another folder with --out."
     if is_inside(folder, root) or is_inside(root, folder):
         raise KbError(f"{folder} overlaps the wiki, whose pages must stay apart from the site. {elsewhere}")
+    bundled = (bundled_folder() / name for name in ("wiki", "probes", "site"))
+    if root != bundled_wiki() and (is_installed(folder) or any(is_inside(folder, each) for each in bundled)):
+        raise KbError(f"{folder} belongs to the bundled wiki, and your pages could be published with it. {elsewhere}")
     if folder.exists() and not folder.is_dir():
         raise KbError(f"{folder} is a file. {elsewhere}")
     if folder.exists() and any(folder.iterdir()) and (not (folder / MARK).is_file() or (folder / ".git").exists()):

@@ -3,10 +3,9 @@
 import json
 import os
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
-from kbtool.compiled.cache import Stamp, stamp
+from kbtool.compiled.watch import Watch
 from kbtool.files import write_atomic
 from kbtool.publish.library import Library, address
 from kbtool.publish.render import INHERITED, PUBLIC, render, sources
@@ -18,7 +17,7 @@ class Preview:
     def __init__(self, root: Path, scratch: Path) -> None:
         self._root, self._scratch, self._work = root, scratch, scratch / "none"
         self._files: dict[str, str] = {}
-        self._images: list[Path] = []
+        self._watch: Watch | None = None
         self.version = ""
         """Changes with each build, and tells open pages to reload."""
 
@@ -26,18 +25,15 @@ class Preview:
     def folder(self) -> Path:
         return self._work / PUBLIC
 
-    def stamp(self) -> Stamp:
-        images = []
-        for image in self._images:
-            with suppress(OSError):
-                status = image.stat()
-                images.append((str(image), status.st_mtime_ns, status.st_ctime_ns, status.st_size))
-        return (*stamp(self._root), *images)
+    def is_behind(self) -> bool:
+        return not self._watch or self._watch.changed()
 
     def update(self) -> list[str]:
         """Returns the warnings."""
+        self._watch = Watch(self._root)
         library, version = Library(self._root), os.urandom(4).hex()
         files = sources(library)
+        self._watch.add(map(str, library.images.values()))
         before, self._files = self._files, {}  # so that all is built again after a failure
         if files[INHERITED] == before.get(INHERITED):
             self._render_changes(library, {name: text for name, text in files.items() if text != before[name]})
@@ -45,7 +41,7 @@ class Preview:
             render(library, self._scratch / version, files, preview=True)
             old, self._work = self._work, self._scratch / version
             shutil.rmtree(old, ignore_errors=True)
-        self._files, self._images, self.version = files, [*library.images.values()], version
+        self._files, self.version = files, version
         return list(dict.fromkeys(library.warnings))
 
     def _render_changes(self, library: Library, changed: dict[str, str]) -> None:

@@ -1,5 +1,7 @@
 """Serves a preview, and builds it again when the wiki changes."""
 
+import ipaddress
+import re
 import socket
 import tempfile
 import threading
@@ -10,7 +12,6 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from kbtool.compiled.cache import Stamp
 from kbtool.errors import KbError
 from kbtool.publish.preview import Preview
 
@@ -21,13 +22,29 @@ _RELOAD = """setInterval(async () => {
 }, 1000);"""
 
 
-def _handler(preview: Preview) -> type[SimpleHTTPRequestHandler]:
+def _is_local(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower().rpartition(".")[2] == "localhost"
+
+
+def _handler(preview: Preview, *, local: bool) -> type[SimpleHTTPRequestHandler]:
     class Handler(SimpleHTTPRequestHandler):
         extensions_map = dict.fromkeys((".md", ".txt"), "text/plain; charset=utf-8")
 
         def __init__(self, *arguments: Any) -> None:
             with suppress(ConnectionError):  # the reader has moved on
                 super().__init__(*arguments, directory=str(preview.folder))
+
+        def parse_request(self) -> bool:
+            """A web page could otherwise read the preview, by pointing a name of its own at this machine."""
+            if not super().parse_request():
+                return False
+            name = re.sub(r":\d+$", "", self.headers.get("Host", "localhost")).strip("[]")
+            if refused := local and not _is_local(name):
+                self.send_error(403, "This preview answers only as localhost. Share it with --host")
+            return not refused
 
         def do_GET(self) -> None:
             answers = {"/.version": preview.version, "/.reload.js": _RELOAD.replace("VERSION", preview.version)}
@@ -57,19 +74,19 @@ def _listen(preview: Preview, host: str, port: int) -> ThreadingHTTPServer:
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
 
     try:
-        return Server((host, port), _handler(preview))
+        return Server((host, port), _handler(preview, local=_is_local(host)))
     except (OSError, TypeError, UnicodeError) as error:
         raise KbError(f"Cannot listen on {host}, port {port}: {error}. Choose another --port or --host.") from error
 
 
-def _follow(preview: Preview, seen: Stamp, warnings: list[str], say: Callable[[str], None]) -> None:
+def _follow(preview: Preview, warnings: list[str], say: Callable[[str], None]) -> None:
     failure = ""
     while True:
         time.sleep(POLL_SECONDS)
         try:
-            if (current := preview.stamp()) == seen:
+            if not preview.is_behind():
                 continue
-            seen, started = current, time.monotonic()
+            started = time.monotonic()
             known, warnings = warnings, preview.update()
         except (KbError, OSError) as error:
             if str(error) != failure:
@@ -88,16 +105,17 @@ def serve(root: Path, host: str, port: int, say: Callable[[str], None]) -> None:
         preview = Preview(root, Path(scratch))
         with _listen(preview, host, port) as server:  # first, so that a port in use costs no build
             say(f"Building the site of {root}")
-            seen = preview.stamp()
             try:
                 warnings = preview.update()
             except OSError as error:
                 raise KbError(f"Cannot write the preview: {error}. Make room in {tempfile.gettempdir()}.") from error
             for warning in warnings:
                 say(f"warning: {warning}")
+            if not _is_local(host):
+                say("warning: anyone who can reach this address can read every page, with no password.")
             threading.Thread(target=server.serve_forever, daemon=True).start()
             say(f"Serving http://{f'[{host}]' if ':' in host else host}:{server.server_port}/ until Ctrl+C")
             try:
-                _follow(preview, seen, warnings, say)
+                _follow(preview, warnings, say)
             finally:
                 server.shutdown()

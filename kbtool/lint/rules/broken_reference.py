@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from kbtool.compiled.source import Source
 from kbtool.documents import Problem
-from kbtool.errors import suggest
+from kbtool.lint.hints import Hints
 
 
 def check(source: Source) -> Iterator[Problem]:
     ids = {page.id for page in source.pages} | {id for page in source.pages for id, _, _ in page.pitfalls}
+    ids, hints = ids | source.bundled.keys(), Hints()
     claims = {f"{name}.{claim}" for name, each in source.store.probes.items() for claim in each.probe.spec.claims}
     for page in source.pages:
         for key, noun, known in (("related", "page", ids), ("claims", "claim", claims)):
             for at, name in enumerate(getattr(page.meta, key)):
                 if name not in known and not (key == "claims" and name.partition(".")[0] in source.store.unreadable):
-                    hint = suggest(name, known) if source.strict else ""
-                    advice = hint if hint.endswith("?") else "Correct or remove it."
+                    advice = hints.near(name, known if source.strict else (), "Correct or remove it.")
                     yield page.document.problem("broken-reference", f"There is no {noun} '{name}'. {advice}", key, at)

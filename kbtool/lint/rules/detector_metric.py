@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from kbtool import expressions
 from kbtool.compiled.source import Source
 from kbtool.documents import Problem
-from kbtool.errors import suggest
+from kbtool.lint.hints import Hints
 from kbtool.profiles.counters import RAW
 from kbtool.profiles.metrics import NAMES
 
 
 def check(source: Source) -> Iterator[Problem]:
     causes = {page.id for page in source.pages} | set(source.vocabulary.canonical("bottlenecks"))
+    causes, hints = causes | source.bundled.keys(), Hints()
     for page in source.pages:
         for at, detector in enumerate(page.meta.detectors):
             for key, noun, names, known in (
@@ -21,5 +22,5 @@ def check(source: Source) -> Iterator[Problem]:
                 ("explains", "page or bottleneck", detector.explains, causes),
             ):
                 for name in set(names).difference(known):
-                    message = f"There is no {noun} '{name}'. {suggest(name, known)}"
+                    message = f"There is no {noun} '{name}'. {hints.near(name, known, 'Correct or remove it.')}"
                     yield page.document.problem("detector-metric", message, "detectors", at, key)

@@ -1,0 +1,35 @@
+"""The files besides pages that a catalog is made from."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from kbtool.evidence.records_folder import probe_folders, user_results
+from kbtool.pages.folder import VOCABULARY_FILE, bundled_wiki, extends_bundled, is_strict, probes_folder
+
+BUNDLED = "bundled:"
+"""Starts a link to a bundled page, and the name of a bundled probe whose plain name a wiki uses for its own."""
+
+
+def vocabulary_files(root: Path) -> list[str]:
+    """Another family's wiki gets the bundled words, so that the usual names of bottlenecks work on it."""
+    roots = [bundled_wiki()] if not is_strict(root) else [root, bundled_wiki()] if extends_bundled(root) else [root]
+    return [str(each / VOCABULARY_FILE) for each in roots]
+
+
+def own_probes(root: Path) -> dict[str, Path]:
+    return {folder.name: folder for folder in probe_folders(probes_folder(root))} if is_strict(root) else {}
+
+
+def all_probes(root: Path) -> dict[str, Path]:
+    """By the name that they have in this wiki."""
+    own, bundled = own_probes(root), own_probes(bundled_wiki()) if extends_bundled(root) else {}
+    return own | {BUNDLED + name if name in own else name: folder for name, folder in bundled.items()}
+
+
+def probe_files(folder: Path) -> list[str]:
+    found = []
+    for place in (folder, folder / "results", user_results(folder.name)):
+        with suppress(OSError), os.scandir(place) as items:
+            found += sorted(item.path for item in items if not item.is_dir(follow_symlinks=False))
+    return found
