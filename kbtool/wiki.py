@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -11,6 +12,7 @@ from kbtool.compiled.watch import Watch
 from kbtool.errors import KbError
 from kbtool.pages.folder import find_wiki
 from kbtool.progress import Progress, silent
+from kbtool.search.address import Address, server_address
 from kbtool.search.filters import listing, select
 
 if TYPE_CHECKING:
@@ -27,35 +29,46 @@ def _require_texts(**arguments: object) -> None:
 class Wiki:
     """Every call sees the files as they are then, also after another process has changed them."""
 
-    def __init__(self, root: Path, model: str | None, progress: Progress) -> None:
-        self._root, self._model, self._progress = root, model, progress
+    def __init__(self, root: Path, model: str | None, progress: Progress, server: Address | None = None) -> None:
+        self._root, self._model, self._progress, self._server = root, model, progress, server
+        self._reading_seconds = 0.0
         self._loaded: tuple[Watch, Catalog] | None = None
         self._searcher: Searcher | None = None
         self._lock = threading.RLock()
 
     @classmethod
     def open(
-        cls, folder: str | os.PathLike[str] | None = None, *, model: str | None = None, progress: Progress = silent
+        cls,
+        folder: str | os.PathLike[str] | None = None,
+        *,
+        model: str | None = None,
+        chroma_url: str | None = None,
+        progress: Progress = silent,
     ) -> Self:
         """Opens `folder`, else $KBTOOL_WIKI, else ./wiki, else the bundled wiki (also named "bundled").
 
         `model` (default: $KBTOOL_MODEL) is a sentence-transformers model, or "none" to search by keywords alone.
+        `chroma_url` (default: $KBTOOL_CHROMA_URL) is a Chroma server for the index, or "none" to keep it here.
         """
-        _require_texts(model=model)
-        wiki = cls(find_wiki(folder), model or os.environ.get("KBTOOL_MODEL") or None, progress)
+        _require_texts(model=model, chroma_url=chroma_url)
+        wiki = cls(
+            find_wiki(folder), model or os.environ.get("KBTOOL_MODEL") or None, progress, server_address(chroma_url)
+        )
         wiki._catalog()
         return wiki
 
     def _catalog(self) -> Catalog:
         with self._lock:
             if not self._loaded or self._loaded[0].changed():
+                start = time.monotonic()
                 self._loaded = Watch(self._root), load_catalog(self._root)
+                self._reading_seconds = time.monotonic() - start
             return self._loaded[1]
 
     def _search(self) -> "Searcher":
         from kbtool.search.searcher import Searcher
 
-        self._searcher = self._searcher or Searcher(self._root, self._model, self._progress)
+        self._searcher = self._searcher or Searcher(self._root, self._model, self._server, self._progress)
         return self._searcher
 
     def query(
@@ -79,7 +92,8 @@ class Wiki:
                 self._searcher.begin(text)
             catalog = self._catalog()
             entries = select(catalog, arch, bottleneck, type)
-            ranked = self._search().search(catalog, entries, text, limit) if entries else []
+            waited, self._reading_seconds = self._reading_seconds, 0
+            ranked = self._search().search(catalog, entries, text, limit, waited) if entries else []
         return [catalog.hit(each.entry, each.score, arch, each.section) for each in ranked]
 
     def show(self, id: str, arch: str | None = None) -> Hit:
@@ -99,6 +113,6 @@ class Wiki:
         return diagnose(read_input(Path(path), arch=arch), self._catalog(), arch)
 
     def refresh_index(self) -> None:
-        """Brings the search index up to date now, which the next text query would otherwise do."""
+        """Brings the whole search index up to date now. A text query does so too, but only for a limited time."""
         with self._lock:
             self._search().refresh(self._catalog())

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from kbtool.cli.common import JsonOption, ModelOption, WikiOption, print_json, progress_bar, say, show
+from kbtool.cli.common import ChromaUrlOption, JsonOption, ModelOption, WikiOption, print_json, progress_bar, say, show
 from kbtool.wording import counted
 
 
@@ -17,6 +17,7 @@ def command(
     ] = False,
     no_index: Annotated[bool, typer.Option("--no-index", help="Leave the search index as it is.")] = False,
     model: ModelOption = None,
+    chroma_url: ChromaUrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Build the site, and refresh the search index."""
@@ -31,7 +32,7 @@ def command(
         say(f"warning: {warning}")
     if built.written and not no_index:
         with progress_bar() as report:
-            Wiki.open(root, model=model, progress=report).refresh_index()
+            Wiki.open(root, model=model, chroma_url=chroma_url, progress=report).refresh_index()
     warnings = counted(len(built.warnings), "warning")
     if as_json:
         print_json({"site": built})

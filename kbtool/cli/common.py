@@ -27,6 +27,14 @@ ModelOption = Annotated[
         help="A sentence-transformers model (name or folder) in place of the default, or 'none' for keywords alone.",
     ),
 ]
+ChromaUrlOption = Annotated[
+    str | None,
+    typer.Option(
+        "--chroma-url",
+        metavar="URL",
+        help="A team's Chroma server for the index, or 'none' to keep it here. Default: $KBTOOL_CHROMA_URL.",
+    ),
+]
 
 
 def show(text: str = "", **style: Any) -> None:
@@ -71,7 +79,7 @@ def progress_bar() -> Iterator[Progress]:
             bars[0].start()
         if step not in steps:
             steps[step] = bars[0].add_task(step, total=total)
-        bars[0].update(steps[step], completed=done)
+        bars[0].update(steps[step], completed=done, total=total)
 
     try:
         yield report

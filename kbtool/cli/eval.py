@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from kbtool.cli.common import JsonOption, ModelOption, WikiOption, print_json, progress_bar, show
+from kbtool.cli.common import ChromaUrlOption, JsonOption, ModelOption, WikiOption, print_json, progress_bar, show
 
 
 def command(
@@ -15,6 +15,7 @@ def command(
     ] = 0,
     wiki: WikiOption = None,
     model: ModelOption = None,
+    chroma_url: ChromaUrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Score search on the wiki's own questions."""
@@ -26,7 +27,9 @@ def command(
     root = find_wiki(wiki)
     asked = read_questions(file or root / QUESTIONS_FILE, load_catalog(root))
     with progress_bar() as report:
-        scores = score(asked, Wiki.open(root, model=model, progress=report).query)
+        opened = Wiki.open(root, model=model, chroma_url=chroma_url, progress=report)
+        opened.refresh_index()
+        scores = score(asked, opened.query)
     if as_json:
         print_json(scores)
     else:

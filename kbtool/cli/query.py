@@ -3,7 +3,17 @@ from typing import Annotated
 
 import typer
 
-from kbtool.cli.common import ArchOption, JsonOption, ModelOption, WikiOption, print_json, progress_bar, say, show
+from kbtool.cli.common import (
+    ArchOption,
+    ChromaUrlOption,
+    JsonOption,
+    ModelOption,
+    WikiOption,
+    print_json,
+    progress_bar,
+    say,
+    show,
+)
 
 
 def command(
@@ -18,6 +28,7 @@ def command(
     limit: Annotated[int, typer.Option(help="How many hits at most.")] = 5,
     wiki: WikiOption = None,
     model: ModelOption = None,
+    chroma_url: ChromaUrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Find pages by symptom. With no text, list them by the filters, best evidence first."""
@@ -25,7 +36,9 @@ def command(
 
     asked = sys.stdin.buffer.read().decode(errors="replace") if text == ["-"] else " ".join(text or [])
     with progress_bar() as report:
-        hits = Wiki.open(wiki, model=model, progress=report).query(asked, arch, bottleneck, type, limit)
+        hits = Wiki.open(wiki, model=model, chroma_url=chroma_url, progress=report).query(
+            asked, arch, bottleneck, type, limit
+        )
     if as_json:
         print_json({"hits": hits})
         return

@@ -3,21 +3,23 @@
 import sqlite3
 from pathlib import Path
 
+_BUSY_SECONDS = 60  # another process writes for moments only, but the machine may be loaded
+
 
 class Damaged(Exception):
-    """An index cannot be read, and is to be built again."""
+    """Chroma has lost what it was given, or cannot be read, and is to be filled again."""
 
 
 def open_database(path: Path, schema: str) -> sqlite3.Connection:
-    """A damaged file is only a cache, so it is started again."""
-    for last_try in (False, True):
-        connection = sqlite3.connect(path, check_same_thread=False)
-        try:
-            connection.executescript(schema)
-            break
-        except sqlite3.DatabaseError:
-            connection.close()
-            if last_try:
-                raise
-            path.unlink()
+    connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, check_same_thread=False)
+    try:
+        connection.executescript(schema)
+    except BaseException:
+        connection.close()
+        raise
     return connection
+
+
+def remove_database(path: Path) -> None:
+    path.with_name(f"{path.name}-journal").unlink(missing_ok=True)
+    path.unlink(missing_ok=True)

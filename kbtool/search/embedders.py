@@ -6,19 +6,22 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kbtool.compiled.cache import digest
 from kbtool.errors import KbError
 from kbtool.files import cache_folder, write_atomic
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MAX_TOKENS = 256  # what sentence-transformers uses for this model; the tokenizer's own default would change the vectors
 _FILES = ("onnx/model.onnx", "tokenizer.json")
-_BATCH = 4  # larger ones fall out of the processor's cache, and are slower
+_BATCH_TOKENS = 400  # fewer spend their time reading the weights; more fall out of the processor's cache
 _PATIENCE_SECONDS = 5  # for the hub to answer at all
+_SAMPLE = "Which model is this?"
+_SAMPLE_STEP = 0.01  # far above the rounding in which processors differ, and under what training changes
 
 Vectors = NDArray[np.float32]
 
@@ -28,8 +31,6 @@ class ModelUnavailable(KbError):
 
 
 class Embedder(Protocol):
-    name: str
-
     def embed(self, texts: Sequence[str]) -> Vectors: ...
 
 
@@ -62,8 +63,6 @@ def default_model_files(*, download: bool) -> list[str]:
 
 
 class OnnxEmbedder:
-    name = DEFAULT_MODEL
-
     def __init__(self) -> None:
         model, tokenizer = default_model_files(download=True)
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # only read on import
@@ -86,11 +85,16 @@ class OnnxEmbedder:
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         tokens = [self._tokenizer.encode(text).ids for text in texts]
-        if len(tokens) <= _BATCH:
+        if len(tokens) == 1:
             return self._embed_batch(tokens)
         order = sorted(range(len(tokens)), key=lambda at: -len(tokens[at]))  # so that little of a batch is padding
-        batches = [[tokens[at] for at in order[start : start + _BATCH]] for start in range(0, len(order), _BATCH)]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        batches: list[list[list[int]]] = []
+        for at in order:
+            if not batches or (len(batches[-1]) + 1) * len(batches[-1][0]) > _BATCH_TOKENS:
+                batches.append([])
+            batches[-1].append(tokens[at])
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        with ThreadPoolExecutor(cores) as pool:
             return np.concatenate(list(pool.map(self._embed_batch, batches)))[np.argsort(order)]
 
     def _embed_batch(self, tokens: list[list[int]]) -> Vectors:
@@ -113,7 +117,6 @@ class SentenceTransformerEmbedder:
         except Exception as error:  # it passes on the errors of several libraries
             reason = str(error).partition("\n")[0]
             raise KbError(f"Cannot load the model '{name}': {reason} Check its name, or leave --model out.") from error
-        self.name = str(Path(name).resolve()) if Path(name).exists() else name
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         return np.asarray(
@@ -123,3 +126,16 @@ class SentenceTransformerEmbedder:
 
 def load_embedder(model: str | None) -> Embedder:
     return OnnxEmbedder() if model in (None, DEFAULT_MODEL) else SentenceTransformerEmbedder(str(model))
+
+
+class Model(NamedTuple):
+    embedder: Embedder
+    fingerprint: str
+    """Of what it computes. A name would not do: members keep one model in different folders, or two under one name."""
+    dimensions: int
+
+
+def load_model(name: str | None) -> Model:
+    embedder = load_embedder(name)
+    (sample,) = embedder.embed([_SAMPLE])
+    return Model(embedder, digest([str([round(each / _SAMPLE_STEP) for each in sample.tolist()])]), len(sample))

@@ -1,27 +1,21 @@
 """The keyword index: SQLite's FTS5, a row a page. Callers hold the index's lock."""
 
-import json
 import math
 import re
+import sqlite3
 from collections.abc import Collection
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
+from contextlib import closing
+from itertools import islice
 
-from kbtool.compiled.cache import digest
-from kbtool.compiled.catalog import Catalog, Entry
-from kbtool.search.database import open_database
+from kbtool.compiled.catalog import Entry
 from kbtool.search.passages import plain
 
 MAX_TERMS = 64  # a pasted log has more, and its first lines hold the error
 BEST_PAGES = 200
-KEYWORDS_FILE = "keywords.db"
 _WEIGHTS = "4.0, 3.0, 2.0, 1.0"  # title, phrasings, errors, body
-_SCHEMA = """
+KEYWORD_SCHEMA = """
 CREATE VIRTUAL TABLE IF NOT EXISTS pages
     USING fts5(title, asked, errors, body, tokenize = "porter unicode61 tokenchars '_'");
-CREATE TABLE IF NOT EXISTS entries (row INTEGER PRIMARY KEY, id TEXT UNIQUE, digest TEXT);
-CREATE TABLE IF NOT EXISTS state (key TEXT);
 """
 _STOP_WORDS = frozenset(
     """a about after all also am an and any are as at be been before but by can could did do does doing
@@ -31,29 +25,13 @@ _STOP_WORDS = frozenset(
     with would yet you your""".split()
 )
 _WORD_PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
-
-
-@dataclass(frozen=True)
-class Overlap:
-    """Of a query's words with the wiki's."""
-
-    coverage: float
-    """The largest share that one page has, each word weighed by how rare it is."""
-    unknown: float
-    """The share that no page has. Numbers and words with digits are the asker's own, and do not count."""
-
-
-def _is_identifier(word: str) -> bool:
-    return "_" in word or bool(re.search(r"[a-z][A-Z]", word))
+_IDENTIFIER = re.compile(r"\b(?=\w*?(?:_|[a-z][A-Z]))\w+")
 
 
 def _with_parts(text: str) -> str:
     """`cudaErrorInvalidValue` stays whole, for exact matches, and also reads as its words."""
-
-    def expand(word: re.Match[str]) -> str:
-        return " ".join([word[0], *_WORD_PART.findall(word[0])]) if _is_identifier(word[0]) else word[0]
-
-    return re.sub(r"\w+", expand, re.sub(r"(?<=\d),(?=\d{3})", "", text))
+    joined = re.sub(r",(?<=\d,)(?=\d{3})", "", text)
+    return _IDENTIFIER.sub(lambda word: " ".join([word[0], *_WORD_PART.findall(word[0])]), joined)
 
 
 def terms(text: str) -> list[str]:
@@ -68,60 +46,48 @@ def _columns(entry: Entry) -> list[str]:
 
 
 class KeywordIndex:
-    def __init__(self, folder: Path) -> None:
-        self._database = open_database(folder / KEYWORDS_FILE, _SCHEMA)
+    """Words are letters and digits alone, and are quoted, so none is ever read as query syntax."""
 
-    def __enter__(self) -> Self:
-        return self
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
 
-    def __exit__(self, *_: object) -> None:
-        self._database.close()
+    def add(self, row: int | None, entry: Entry) -> None:
+        values = [row, *map(_with_parts, _columns(entry))]
+        self._database.execute("INSERT INTO pages (rowid, title, asked, errors, body) VALUES (?, ?, ?, ?, ?)", values)
 
-    def refresh(self, catalog: Catalog, key: str, version: str) -> None:
-        """One transaction, so an interrupted refresh leaves the index as it was."""
-        if self._database.execute("SELECT 1 FROM state WHERE key = ?", [key]).fetchone():
-            return
-        columns = {id: _columns(entry) for id, entry in catalog.by_id.items()}
-        wanted = {id: digest([version, *texts]) for id, texts in columns.items()}
-        with self._database as database:
-            for row, id, stored in database.execute("SELECT row, id, digest FROM entries").fetchall():
-                if wanted.get(id) == stored:
-                    del wanted[id]
-                else:
-                    database.execute("DELETE FROM pages WHERE rowid = ?", [row])
-                    database.execute("DELETE FROM entries WHERE row = ?", [row])
-            for id, fresh in wanted.items():
-                row = database.execute("INSERT INTO entries (id, digest) VALUES (?, ?)", [id, fresh]).lastrowid
-                values = [row, *map(_with_parts, columns[id])]
-                database.execute("INSERT INTO pages (rowid, title, asked, errors, body) VALUES (?, ?, ?, ?, ?)", values)
-            database.execute("DELETE FROM state")
-            database.execute("INSERT INTO state VALUES (?)", [key])
+    def remove(self, row: int) -> None:
+        self._database.execute("DELETE FROM pages WHERE rowid = ?", [row])
 
-    def scores(self, words: list[str], allowed: Collection[str] | None, *, phrase: bool = False) -> dict[str, float]:
-        """BM25 of the best pages with any of the words, or with all of them in a row.
-
-        The words are letters and digits alone, and quoted, so none is ever read as query syntax.
-        """
-        if not words:
-            return {}
-        match = f'"{" ".join(words)}"' if phrase else " OR ".join(f'"{word}"' for word in words)
-        rows = self._database.execute(
+    def _best(self, match: str, allowed: Collection[str]) -> dict[str, float]:
+        question = (
             f"SELECT id, -bm25(pages, {_WEIGHTS}) AS score FROM pages CROSS JOIN entries ON row = pages.rowid"
-            " WHERE pages MATCH ?1 AND (?2 IS NULL OR id IN (SELECT value FROM json_each(?2)))"
-            " ORDER BY score DESC LIMIT ?3",
-            [match, None if allowed is None else json.dumps(list(allowed)), BEST_PAGES],
+            " WHERE pages MATCH ? ORDER BY score DESC, id"
         )
-        return dict(rows)
+        with closing(self._database.execute(question, [match])) as rows:
+            return dict(islice((row for row in rows if row[0] in allowed), BEST_PAGES))
 
-    def phrase_scores(self, text: str, allowed: Collection[str] | None) -> dict[str, float]:
-        return self.scores(re.findall(r"\w+", _with_parts(text))[:MAX_TERMS], allowed, phrase=True)
+    def scores(self, words: list[str], allowed: Collection[str]) -> dict[str, float]:
+        """BM25 of the best pages with any of the words, best first."""
+        return self._best(" OR ".join(f'"{word}"' for word in words), allowed)
 
-    def overlap(self, words: list[str], ids: Collection[str]) -> Overlap:
-        """`ids` are the pages whose coverage counts."""
+    def phrase_scores(self, text: str, allowed: Collection[str]) -> dict[str, float]:
+        """The same, for pages with all the text's words in a row."""
+        words = re.findall(r"\w+", _with_parts(text))[:MAX_TERMS]
+        return self._best(f'"{" ".join(words)}"', allowed)
+
+    def unknown(self, words: list[str]) -> float:
+        """The share of the words that no page has. Those with digits are the asker's own, and do not count."""
+        question = "SELECT 1 FROM pages WHERE pages MATCH ? LIMIT 1"
+        return sum(w.isalpha() and not self._database.execute(question, [f'"{w}"']).fetchall() for w in words) / len(
+            words
+        )
+
+    def coverage(self, words: list[str], ids: Collection[str]) -> float:
+        """The largest share of the words that one of these pages has, each word weighed by how rare it is."""
         (total,) = self._database.execute("SELECT count(*) FROM entries").fetchone()
-        rows = [self._database.execute("SELECT row FROM entries WHERE id = ?", [id]).fetchone()[0] for id in ids]
-        question = "SELECT json_group_array(rowid) FROM pages WHERE pages MATCH ?"
-        having = {word: json.loads(self._database.execute(question, [f'"{word}"']).fetchone()[0]) for word in words}
+        rows = [row for id in ids for (row,) in self._database.execute("SELECT row FROM entries WHERE id = ?", [id])]
+        question = "SELECT rowid FROM pages WHERE pages MATCH ?"
+        having = {word: {row for (row,) in self._database.execute(question, [f'"{word}"'])} for word in words}
         weights = {word: math.log(1 + (total + 1) / (len(pages) + 0.5)) for word, pages in having.items()}
         best = max((sum(weights[word] for word in words if row in having[word]) for row in rows), default=0)
-        return Overlap(best / sum(weights.values()), sum(w.isalpha() and not having[w] for w in words) / len(words))
+        return best / sum(weights.values())

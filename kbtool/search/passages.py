@@ -25,15 +25,14 @@ _LINK = re.compile(r"\[([^\]\n]{0,300})\]\([^)\n]{0,300}\)")
 
 @dataclass(frozen=True)
 class Passage:
-    entry: str
     section: int
     """-1 where it stands for the whole page."""
     text: str
 
     @property
-    def id(self) -> str:
-        """It names the page and section, which saves reading metadata back from Chroma."""
-        return f"{self.entry} {self.section} {digest([self.text])}"
+    def key(self) -> str:
+        """The same text has the same key in every wiki, so it is embedded once."""
+        return digest([self.text])
 
 
 def plain(markdown: str) -> str:
@@ -46,10 +45,10 @@ def _prose(section: str, words: int) -> str:
 
 
 def passages(entry: Entry) -> list[Passage]:
-    found = [Passage(entry.id, -1, text) for text in (entry.title, *entry.asked_as) if text.strip()]
+    found = [Passage(-1, text) for text in (entry.title, *entry.asked_as) if text.strip()]
     skipped = _NEVER_ASKED | _EXPLAINING if entry.asked_as else _NEVER_ASKED
     words = PASSAGE_WORDS if entry.type == "pitfall" else OPENING_WORDS
     for at, (heading, text) in enumerate(entry.sections[:MAX_SECTIONS]):
         if heading.lower() not in skipped and (prose := _prose(text, words)):
-            found.append(Passage(entry.id, at, f"{entry.title}. {prose}"))
+            found.append(Passage(at, f"{entry.title}. {prose}"))
     return list(dict.fromkeys(found))

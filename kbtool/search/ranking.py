@@ -1,13 +1,11 @@
 """Vectors, keywords and exact matches fused into one order. The weights were tuned with `kbtool eval`."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from kbtool.compiled.catalog import Entry
+from kbtool.compiled.catalog import Catalog, Entry
 
 if TYPE_CHECKING:
     from kbtool.search.vectors import Neighbour
@@ -30,26 +28,31 @@ class Ranked:
     section: int | None
 
 
-@lru_cache(maxsize=65536)
 def _folded(text: str) -> str:
     words = re.findall(r"\w+", text.lower())
     return f" {' '.join(words)} " if words else "\0"
 
 
-def exact_bonuses(entries: Sequence[Entry], text: str) -> dict[str, float]:
-    """For pages whose error text stands in the query, or whose name or error text is the query."""
-    query = _folded(text)
-    quoted = {
-        entry.id: found for entry in entries if (found := {*(e for e in map(_folded, entry.errors) if e in query)})
-    }
-    sharing = Counter(error for errors in quoted.values() for error in errors)
-    bonuses = {id: ERROR_BONUS / min(sharing[error] for error in errors) ** 0.5 for id, errors in quoted.items()}
-    for entry in entries:
-        if query in (_folded(entry.func_name or ""), _folded(entry.title), _folded(entry.id)):
-            bonuses[entry.id] = 2 * LOOKUP_BONUS
-        elif query in quoted.get(entry.id, ()):
-            bonuses[entry.id] = LOOKUP_BONUS
-    return bonuses
+class ExactMatches:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self._named: dict[str, list[str]] = {}
+        self._failing: dict[str, list[str]] = {}
+        for id, entry in catalog.by_id.items():
+            for name in {_folded(entry.func_name or ""), _folded(entry.title), _folded(id)}:
+                self._named.setdefault(name, []).append(id)
+            for error in set(map(_folded, entry.errors)):
+                self._failing.setdefault(error, []).append(id)
+
+    def bonuses(self, text: str, allowed: Collection[str]) -> dict[str, float]:
+        """For pages whose error text stands in the query, or whose name or error text is the query."""
+        query, bonuses = _folded(text), dict[str, float]()
+        for error in [error for error in self._failing if error in query]:
+            sharing = [id for id in self._failing[error] if id in allowed]
+            for id in sharing:
+                bonus = LOOKUP_BONUS if error == query else ERROR_BONUS / len(sharing) ** 0.5
+                bonuses[id] = max(bonus, bonuses.get(id, 0))
+        return bonuses | {id: 2 * LOOKUP_BONUS for id in self._named.get(query, ()) if id in allowed}
 
 
 def _closeness(neighbours: Sequence["Neighbour"]) -> dict[str, float]:

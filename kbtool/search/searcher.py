@@ -2,22 +2,25 @@
 
 import logging
 import sqlite3
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from filelock import FileLock
-
-from kbtool.compiled.cache import digest, wiki_cache
+from kbtool.compiled.cache import digest, uncollected, wiki_cache
 from kbtool.compiled.catalog import Catalog, Entry
 from kbtool.errors import KbError
 from kbtool.progress import Progress
 from kbtool.search import ranking
-from kbtool.search.database import Damaged
-from kbtool.search.keywords import KEYWORDS_FILE, KeywordIndex, terms
+from kbtool.search.address import Address
+from kbtool.search.database import Damaged, remove_database
+from kbtool.search.folders import Turns, writable
+from kbtool.search.keywords import terms
 from kbtool.search.subject import is_on_subject
+from kbtool.search.tables import TABLES_FILE, Tables
 
 if TYPE_CHECKING:
     from kbtool.search.vectors import VectorIndex
@@ -25,93 +28,141 @@ if TYPE_CHECKING:
 MAX_QUERY_CHARS = 4000  # the model reads only the first thousand or so
 PHRASE_WORDS = 3  # fewer stand in a row by chance
 COVERING_PAGES = 3
+PATIENCE_SECONDS = 18  # with the start of the process and the last batch, a first query ends well within 30
+TURN_SECONDS = 5  # how long a build keeps another process waiting
+_ATTEMPTS = 3  # the tables and Chroma may each be found damaged once
 
 _log = logging.getLogger("kbtool")
 _Result = TypeVar("_Result")
 
 
 def _readable(text: str) -> str:
-    return text[:MAX_QUERY_CHARS].encode(errors="replace").decode().strip()
+    return text.lstrip()[:MAX_QUERY_CHARS].encode(errors="replace").decode().strip()
 
 
 class Searcher:
-    def __init__(self, root: Path, model: str | None, progress: Progress) -> None:
-        self._folder, self._model, self._progress = wiki_cache(root), model, progress
-        self._lock = FileLock(self._folder / "index.lock")
-        sources = (Path(__file__).with_name(name).read_bytes() for name in ("passages.py", "keywords.py"))
-        self._version = digest(sources)
+    def __init__(self, root: Path, model: str | None, server: Address | None, progress: Progress) -> None:
+        self._model, self._server, self._progress = model, server, progress
+        try:
+            self._folder = writable(wiki_cache(root))
+        except OSError as error:
+            raise _unusable(wiki_cache(root), error) from error
+        self._turns = Turns(self._folder)
+        sources = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in ("passages", "keywords", "tables"))
+        self._code = digest(sources)
+        self._exact: ranking.ExactMatches | None = None
 
     @cached_property
     def _vectors(self) -> "VectorIndex | None":
         if self._model == "none":
             return None
-        from kbtool.search.embedders import ModelUnavailable, load_embedder
+        from kbtool.search.embedders import ModelUnavailable, load_model
+        from kbtool.search.vectors import VectorIndex
 
         try:
-            with ThreadPoolExecutor(1) as pool:  # the model loads while Chroma is imported
-                loading = pool.submit(load_embedder, self._model)
-                from kbtool.search.vectors import VectorIndex
-            return VectorIndex(self._folder, loading.result())
+            with uncollected(), ThreadPoolExecutor(1) as pool:  # the model loads while Chroma is imported
+                loading = pool.submit(load_model, self._model)
+                home = import_module(f"kbtool.search.chroma_{'server' if self._server else 'folder'}")
+            model = loading.result()
+            if self._server:
+                return VectorIndex(home.ChromaServer(self._server, model.fingerprint), model)
+            return VectorIndex(home.ChromaFolder(self._folder / f"vectors-{model.fingerprint}"), model)
         except ModelUnavailable as error:
             _log.warning("%s", error)
         except ImportError as error:
             _log.warning("%s is not installed, so this searches by keywords alone. Install it for more.", error.name)
         return None
 
-    def _attempt(self, catalog: Catalog, read: Callable[[KeywordIndex], _Result]) -> _Result:
-        key = digest([catalog.digest, self._version])
-        with KeywordIndex(self._folder) as keywords:
-            keywords.refresh(catalog, key, self._version)
-            if self._vectors:
-                self._vectors.refresh(catalog, key, self._progress)
-            return read(keywords)
+    def _attempt(self, catalog: Catalog, use: Callable[[Tables, str], _Result]) -> _Result:
+        version = digest([catalog.digest, self._code])
+        with Tables(self._folder) as tables:
+            tables.refresh(catalog, version, self._code)
+            return use(tables, version)
 
-    def _when_current(self, catalog: Catalog, read: Callable[[KeywordIndex], _Result]) -> _Result:
-        """Runs `read` under the lock, on indexes that are up to date. Damaged ones are built again, once."""
+    def _in_turn(self, catalog: Catalog, use: Callable[[Tables, str], _Result], *, last: bool = False) -> _Result:
+        """Runs `use` under the lock, on tables that are up to date. What proves damaged is built again."""
         vectors = self._vectors
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            with self._lock:
-                try:
-                    return self._attempt(catalog, read)
-                except (Damaged, sqlite3.DatabaseError):
-                    (self._folder / KEYWORDS_FILE).unlink(missing_ok=True)
-                    if vectors:
+            with self._turns.take(after_others=last):
+                for _ in range(_ATTEMPTS - 1):
+                    try:
+                        return self._attempt(catalog, use)
+                    except (sqlite3.DatabaseError, UnicodeDecodeError):  # SQLite's message may quote the damage
+                        remove_database(self._folder / TABLES_FILE)
+                    except Damaged:
+                        assert vectors
                         vectors.discard()
-                    return self._attempt(catalog, read)
-        except (OSError, Damaged, sqlite3.Error) as error:
-            raise KbError(
-                f"Cannot use the index in {self._folder}: {error}. Delete it, or set KBTOOL_CACHE to a writable folder."
-            ) from error
+                return self._attempt(catalog, use)
+        except Damaged as error:
+            raise (KbError(error) if self._server else _unusable(self._folder, error)) from error
+        except (OSError, sqlite3.Error) as error:
+            raise _unusable(self._folder, error) from error
 
     def refresh(self, catalog: Catalog) -> None:
-        self._when_current(catalog, lambda _: None)
+        """Indexes everything, however long it takes, and lets queries in between."""
+        vectors = self._vectors
+
+        def fill(tables: Tables, version: str) -> bool:
+            if not vectors:
+                return True
+            end = time.monotonic() + TURN_SECONDS
+            vectors.refresh(
+                tables, version, self._progress, (), lambda: time.monotonic() > end and self._turns.another_waits()
+            )
+            return not vectors.lacking
+
+        while not self._in_turn(catalog, fill, last=True):
+            pass
 
     def begin(self, text: str) -> None:
         """Gives a search that is about to come a head start."""
         if self._vectors:
             self._vectors.begin(_readable(text))
 
-    def search(self, catalog: Catalog, entries: Sequence[Entry], text: str, limit: int) -> list[ranking.Ranked]:
-        text = _readable(text)
-        allowed, words = {entry.id: entry for entry in entries}, terms(text)
-        left_out = catalog.by_id.keys() - allowed.keys()
-        only = allowed if left_out else None
+    def search(
+        self, catalog: Catalog, entries: Sequence[Entry], text: str, limit: int, waited_seconds: float
+    ) -> list[ranking.Ranked]:
+        """`waited_seconds` have gone into reading the wiki, and count against the time for indexing it."""
+        if not (words := terms(text := _readable(text))):
+            return []
+        self.begin(text)
+        vectors, end = self._vectors, time.monotonic() + PATIENCE_SECONDS - waited_seconds
+        allowed, pages, length = {entry.id: entry for entry in entries}, len(catalog.by_id), len(text.split())
+        if not self._exact or self._exact.catalog is not catalog:
+            self._exact = ranking.ExactMatches(catalog)
+        exact = self._exact.bonuses(text, allowed)
 
-        def read(keywords: KeywordIndex) -> list[ranking.Ranked]:
-            scores, bonuses = keywords.scores(words, only), ranking.exact_bonuses(entries, text)
-            length = len(text.split())
-            quoting = keywords.phrase_scores(text, only) if length == 1 or length >= PHRASE_WORDS else {}
+        def read(tables: Tables, version: str) -> list[ranking.Ranked]:
+            keywords, bonuses, neighbours = tables.keywords, dict(exact), []
+            scores = keywords.scores(words, allowed)
+            quoting = keywords.phrase_scores(text, allowed) if length == 1 or length >= PHRASE_WORDS else {}
             if length > 1:
                 bonuses |= {id: bonuses.get(id, 0) + ranking.LOOKUP_BONUS / 2 for id in quoting}
-            overlap = keywords.overlap(words, list(scores)[:COVERING_PAGES])
-            neighbours = self._vectors.nearest(text, allowed, left_out) if self._vectors else []
+            if vectors:
+                vectors.refresh(tables, version, self._progress, [*bonuses, *scores], lambda: time.monotonic() > end)
+                neighbours = vectors.nearest(tables, text, allowed, pages)
+                if vectors.lacking:
+                    _warn_unfinished(len(vectors.lacking), len(tables.keys()))
             if length == 1 and quoting:  # a name is looked up: a page that lacks it is no answer, however similar
                 scores, neighbours = quoting, [each for each in neighbours if each.entry in quoting]
-            elif not bonuses and not is_on_subject(
-                neighbours[0].similarity if neighbours else None, overlap, len(catalog.by_id)
-            ):
-                return []
+            elif not bonuses:
+                overlap = partial(keywords.coverage, words, list(scores)[:COVERING_PAGES])
+                similarity = neighbours[0].similarity if neighbours else None
+                if not is_on_subject(similarity, keywords.unknown(words), overlap, pages):
+                    return []
             return ranking.fuse(allowed, neighbours, scores, bonuses, words, limit)
 
-        return self._when_current(catalog, read) if words else []
+        return self._in_turn(catalog, read)
+
+
+def _unusable(folder: Path, error: Exception) -> KbError:
+    return KbError(f"Cannot use the index in {folder}: {error}. Delete it, or set KBTOOL_CACHE to a writable folder.")
+
+
+def _warn_unfinished(lacking: int, passages: int) -> None:
+    _log.warning(
+        "The index is %d%% built. This answer searched all pages by keywords, and the likeliest by meaning too."
+        " Each query builds more, and `kbtool build` builds it all.",
+        100 * (passages - lacking) // passages,
+    )

@@ -1,6 +1,6 @@
 """Whether a question is on the wiki's subject at all. The thresholds were measured with `kbtool eval`."""
 
-from kbtool.search.keywords import Overlap
+from collections.abc import Callable
 
 LEAST_SIMILARITY = 0.35  # of the nearest passage; unrelated sentences rarely come this close
 # In a large wiki some passage is close by chance, and a word that no page has says that the subject is another.
@@ -12,10 +12,10 @@ LEAST_COVERAGE_ALONE = 0.3  # with no model to ask
 MOST_UNKNOWN_ALONE = 0.2
 
 
-def is_on_subject(similarity: float | None, overlap: Overlap, pages: int) -> bool:
+def is_on_subject(similarity: float | None, unknown: float, coverage: Callable[[], float], pages: int) -> bool:
+    """`unknown` and `coverage` are the keyword index's. The latter is slow, and seldom needed."""
     size = min(1, pages / LARGE_WIKI_PAGES)
-    if overlap.coverage >= SURE_COVERAGE:
-        return True
     if similarity is None:
-        return overlap.coverage >= LEAST_COVERAGE_ALONE and size * overlap.unknown < MOST_UNKNOWN_ALONE
-    return similarity >= LEAST_SIMILARITY + size * (CHANCE_SIMILARITY + UNKNOWN_WORDS_WEIGHT * overlap.unknown)
+        return coverage() >= (LEAST_COVERAGE_ALONE if size * unknown < MOST_UNKNOWN_ALONE else SURE_COVERAGE)
+    near = similarity >= LEAST_SIMILARITY + size * (CHANCE_SIMILARITY + UNKNOWN_WORDS_WEIGHT * unknown)
+    return near or coverage() >= SURE_COVERAGE

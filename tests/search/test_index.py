@@ -93,7 +93,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-@pytest.mark.parametrize("files", ["keywords.db", "chroma.sqlite3", "*.bin", "*"])
+@pytest.mark.parametrize("files", ["pages.db", "chroma.sqlite3", "*.bin", "*"])
 def test_a_damaged_cache_is_built_again(folder, files, damage):
     text = "fp32 maths sluggish, GeForce graphics registers"
     expected = folder.open().query(text)

@@ -1,10 +1,10 @@
 from kbagent.cli.common import CountersOption
-from kbtool.cli.common import WikiOption
+from kbtool.cli.common import ChromaUrlOption, WikiOption
 
 
-def command(counters: CountersOption = True, wiki: WikiOption = None) -> None:
+def command(counters: CountersOption = True, wiki: WikiOption = None, chroma_url: ChromaUrlOption = None) -> None:
     """Serve the wiki and the trial steps to a coding agent, over MCP on standard input and output."""
     from kbagent.mcp_server import make_server
     from kbtool.pages.folder import find_wiki
 
-    make_server(find_wiki(wiki), counters=counters).run("stdio")
+    make_server(find_wiki(wiki), counters=counters, chroma_url=chroma_url).run("stdio")

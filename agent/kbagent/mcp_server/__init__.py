@@ -15,8 +15,8 @@ trial_start, then trial_submit with one change a round until the brief says stop
 Give absolute paths: relative ones start at the server's folder."""
 
 
-def make_server(wiki: Path, *, counters: bool) -> MCPServer:
+def make_server(wiki: Path, *, counters: bool, chroma_url: str | None = None) -> MCPServer:
     server = MCPServer("kbtool", instructions=_INSTRUCTIONS, version=version("kbtool"), log_level="WARNING")
-    add_wiki_tools(server, wiki)
+    add_wiki_tools(server, wiki, chroma_url)
     add_trial_tools(server, wiki, counters=counters)
     return server

@@ -51,8 +51,8 @@ def _shortened(reports: list[KernelReport]) -> list[KernelReport]:
     return reports
 
 
-def add_wiki_tools(server: MCPServer, root: Path) -> None:
-    wiki = Wiki.open(root)
+def add_wiki_tools(server: MCPServer, root: Path, chroma_url: str | None) -> None:
+    wiki = Wiki.open(root, chroma_url=chroma_url)
 
     @tool(server, read_only=True)
     def query(

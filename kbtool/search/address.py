@@ -1,0 +1,48 @@
+"""Where a team's Chroma server is. Messages never repeat a bad URL, which may hold a password."""
+
+import ipaddress
+import os
+import re
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from kbtool.errors import KbError
+
+URL_VARIABLE, TOKEN_VARIABLE = "KBTOOL_CHROMA_URL", "KBTOOL_CHROMA_TOKEN"
+_VISIBLE_ASCII = re.compile(r"[!-~]*")
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str
+    on_this_machine: bool
+    token: str = field(repr=False)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def server_address(given: str | None) -> Address | None:
+    """Nothing where the index is to stay on this machine."""
+    url = (given or os.environ.get(URL_VARIABLE, "")).strip()
+    if url.lower() in ("", "none"):
+        return None
+    try:
+        parts = urlsplit(url)
+        sound = parts.scheme in ("http", "https") and parts.port != 0 and _VISIBLE_ASCII.fullmatch(url)
+    except ValueError:
+        sound = False
+    if not sound or not parts.hostname:
+        raise KbError(f"The Chroma URL is not like https://host:port. Correct --chroma-url or ${URL_VARIABLE}.")
+    if "@" in url or parts.query or parts.fragment:
+        raise KbError(f"The Chroma URL holds more than a host, port and path. Put a secret in ${TOKEN_VARIABLE}.")
+    token, near = os.environ.get(TOKEN_VARIABLE, "").strip(), _is_loopback(parts.hostname)
+    if not _VISIBLE_ASCII.fullmatch(token):
+        raise KbError(f"${TOKEN_VARIABLE} holds a space or an unusual character. Set it to the token alone.")
+    if token and parts.scheme == "http" and not near:
+        raise KbError(f"${TOKEN_VARIABLE} would cross the network unencrypted. Use an https:// URL, or unset it.")
+    return Address(f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/api/v2')}", near, token)

@@ -1,0 +1,116 @@
+"""One wiki's vectors in an embedded Chroma. Callers hold the index's lock.
+
+An embedded Chroma goes stale when another process writes, and may be left torn by a kill. So a state file is removed
+before any write and written afresh after it: with no state file the folder is rebuilt, and with a new one it is
+reopened.
+"""
+
+import secrets
+import shutil
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import chromadb
+from chromadb.api.shared_system_client import SharedSystemClient
+from chromadb.config import Settings
+
+from kbtool.files import write_atomic
+from kbtool.search.database import Damaged
+from kbtool.search.embedders import Vectors
+from kbtool.search.vectors import HNSW, KEYS_A_CALL, VECTORS_A_CALL, batches
+
+# Every process that opens the folder inserts again what the saved graph lacks, by default up to a thousand vectors.
+_CONFIGURATION: Any = {"hnsw": HNSW | {"sync_threshold": 50}}
+
+
+@contextmanager
+def _as_damage() -> Iterator[None]:
+    """On a damaged folder Chroma raises errors of many kinds, and Rust's panics, which are not even an Exception."""
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        raise Damaged(str(error)) from error
+
+
+class ChromaFolder:
+    shared = False
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._state = folder, folder / "state"
+        self._client: Any = None
+        self._collection: Any = None
+        self._seen_state: str | None = None
+
+    def _checksum(self) -> str:
+        """Of the graph that Chroma has saved. It crashes the process on a damaged one."""
+        checksum = 0
+        for saved in sorted(self._folder.glob("chroma/*/index_metadata.pickle")):
+            for path in sorted(saved.parent.iterdir()):
+                with path.open("rb") as file:
+                    while block := file.read(2**20):
+                        checksum = zlib.crc32(block, checksum)
+        return f"crc{checksum}"
+
+    def _open(self, state: str | None) -> None:
+        client, self._client, self._seen_state = self._client, None, None
+        if client:
+            client.close()
+        if state is None:
+            shutil.rmtree(self._folder / "chroma", ignore_errors=True)
+        elif self._checksum() not in state.split():
+            raise Damaged("the graph of vectors has changed")
+        # Chroma shares one client among all who open a path in this process, and that one may be stale.
+        SharedSystemClient.clear_system_cache()
+        self._client = chromadb.PersistentClient(self._folder / "chroma", Settings(anonymized_telemetry=False))
+        self._collection = self._client.get_or_create_collection(
+            "passages", configuration=_CONFIGURATION, embedding_function=None
+        )
+        if state and not state.endswith(f" {self._collection.count()}"):
+            raise Damaged("passages are missing")
+        self._seen_state = state
+
+    def holds(self, version: str) -> bool:
+        state = None
+        with suppress(FileNotFoundError):
+            state = self._state.read_text(errors="replace")
+        if state is None or state != self._seen_state:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with _as_damage():
+                self._open(state)
+        return state is not None and state.startswith(f"{version} ")
+
+    def lacking(self, keys: set[str]) -> set[str]:
+        """Also removes the vectors of all other keys."""
+        with _as_damage():
+            starts = range(0, self._collection.count(), KEYS_A_CALL)
+            held = {
+                key for at in starts for key in self._collection.get(include=[], offset=at, limit=KEYS_A_CALL)["ids"]
+            }
+            for batch in batches(list(held - keys), VECTORS_A_CALL):
+                self.discard()
+                self._collection.delete(ids=batch)
+        return keys - held
+
+    def add(self, keys: Sequence[str], vectors: Vectors) -> None:
+        self.discard()
+        with _as_damage():
+            self._collection.add(ids=keys, embeddings=vectors)
+
+    def settle(self, version: str | None) -> None:
+        with _as_damage():
+            count = self._collection.count()
+        self._seen_state = f"{version or 'unfinished'} {secrets.token_hex(8)} {self._checksum()} {count}"
+        write_atomic(self._state, self._seen_state)
+
+    def discard(self) -> None:
+        self._state.unlink(missing_ok=True)
+
+    def nearest(self, vector: Vectors, count: int, keys: Sequence[str] | None) -> dict[str, float]:
+        with _as_damage():
+            answer = self._collection.query(vector, n_results=count, ids=keys, include=["distances"])
+        return dict(zip(answer["ids"][0], answer["distances"][0], strict=True))

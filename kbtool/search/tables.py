@@ -1,0 +1,82 @@
+"""A wiki's pages in SQLite: their words, and the passages that stand for them. Callers hold the index's lock."""
+
+import json
+import sqlite3
+from collections.abc import Collection
+from pathlib import Path
+from typing import Self
+
+from kbtool.compiled.cache import digest
+from kbtool.compiled.catalog import Catalog, Entry
+from kbtool.search.database import open_database
+from kbtool.search.keywords import KEYWORD_SCHEMA, KeywordIndex
+from kbtool.search.passages import passages
+
+TABLES_FILE = "pages.db"
+_SCHEMA = f"""
+{KEYWORD_SCHEMA}
+CREATE TABLE IF NOT EXISTS entries (row INTEGER PRIMARY KEY, id TEXT UNIQUE, digest TEXT);
+CREATE TABLE IF NOT EXISTS passages (key TEXT, entry TEXT, section INTEGER, text TEXT);
+CREATE INDEX IF NOT EXISTS by_key ON passages (key, entry, section);
+CREATE INDEX IF NOT EXISTS by_entry ON passages (entry, key);
+CREATE TABLE IF NOT EXISTS state (key TEXT);
+"""
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+def _digest(entry: Entry, version: str) -> str:
+    """Of all that its words and passages are made from."""
+    lists = ("\1".join(each) for each in (entry.asked_as, entry.errors, entry.operators, entry.languages))
+    texts = (text for section in entry.sections for text in section)
+    return digest([version, entry.type, entry.title, entry.func_name or "", *lists, *texts])
+
+
+class Tables:
+    def __init__(self, folder: Path) -> None:
+        self._database = open_database(folder / TABLES_FILE, _SCHEMA)
+        self.keywords = KeywordIndex(self._database)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()
+
+    def refresh(self, catalog: Catalog, key: str, version: str) -> None:
+        """One transaction, so an interrupted refresh leaves the tables as they were."""
+        if self._database.execute("SELECT 1 FROM state WHERE key = ?", [key]).fetchone():
+            return
+        wanted = {id: _digest(entry, version) for id, entry in catalog.by_id.items()}
+        with self._database as database:
+            for row, id, stored in database.execute("SELECT row, id, digest FROM entries").fetchall():
+                if wanted.get(id) == stored:
+                    del wanted[id]
+                else:
+                    self.keywords.remove(row)
+                    database.execute("DELETE FROM passages WHERE entry = ?", [id])
+                    database.execute("DELETE FROM entries WHERE row = ?", [row])
+            for id, fresh in wanted.items():
+                row = database.execute("INSERT INTO entries (id, digest) VALUES (?, ?)", [id, fresh]).lastrowid
+                self.keywords.add(row, catalog.by_id[id])
+                rows = [(each.key, id, each.section, each.text) for each in passages(catalog.by_id[id])]
+                database.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", rows)
+            database.execute("DELETE FROM state")
+            database.execute("INSERT INTO state VALUES (?)", [key])
+
+    def keys(self, entries: Collection[str] | None = None) -> set[str]:
+        """Of the passages of some pages, or of all."""
+        where, values = ("", []) if entries is None else (f"WHERE entry {_AMONG}", [json.dumps(list(entries))])
+        return {key for (key,) in self._database.execute(f"SELECT key FROM passages {where}", values)}
+
+    def texts(self, keys: Collection[str]) -> dict[str, str]:
+        texts = dict(
+            self._database.execute(f"SELECT key, text FROM passages WHERE key {_AMONG}", [json.dumps([*keys])])
+        )
+        if len(texts) != len(keys):
+            raise sqlite3.DatabaseError("passages are missing")
+        return texts
+
+    def places(self, keys: Collection[str]) -> list[tuple[str, str, int]]:
+        """The key, page and section of each. Pages may have a passage in common."""
+        question = f"SELECT key, entry, section FROM passages WHERE key {_AMONG}"
+        return self._database.execute(question, [json.dumps([*keys])]).fetchall()
