@@ -1,7 +1,9 @@
 """A PyTorch task made ready to run: its model and inputs at the timed size, and at small ones."""
 
 import ast
+import inspect
 import random
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -26,6 +28,7 @@ from kbtool.files import read_text
 
 __all__ = ["Problem", "Size", "load_source"]
 Device = torch.device | str
+_IMPORTS_TRITON = re.compile(r"^\s*(from|import)\s.*\btriton\b", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,16 @@ class Size:
     @property
     def flop(self) -> float | None:
         return float(self._evaluate(self.variant.flop)) if self.variant.flop else None
+
+    @property
+    def uses_triton(self) -> bool:
+        """Whether the reference does, so that it only runs on a GPU or in Triton's interpreter."""
+        return bool(_IMPORTS_TRITON.search(self.problem.texts[self.problem.spec.reference_file]))
+
+    def input_names(self, model: nn.Module, count: int) -> list[str]:
+        parameters = inspect.signature(model.forward).parameters.values()
+        names = [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+        return [*names, *(f"input {at + 1}" for at in range(len(names), count))][:count]
 
     def load(self, text: str, name: str) -> ModuleType:
         return load_source(text, name, self._dims)
@@ -233,7 +246,7 @@ def _shapes(size: Size, *, forward: bool) -> tuple[int, list[torch.Size]] | None
 
 
 def _runs(size: Size) -> bool:
-    if "triton" in size.problem.texts[size.problem.spec.reference_file]:
+    if size.uses_triton:
         return size.values == size.problem._constants | size.variant.dims  # only its author's word can be had
     try:
         with quietly(), on_device("cpu"):
