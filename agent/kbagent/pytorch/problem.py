@@ -1,10 +1,9 @@
 """A PyTorch task made ready to run: its model and inputs at the timed size, and at small ones."""
 
-import ast
 import inspect
 import random
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -175,12 +174,10 @@ class Problem:
     def __init__(self, spec: ModuleSpec, folder: Path) -> None:
         self.spec, self.folder = spec, folder
         self.texts = {name: read_text(inside(folder, name)) for name in (spec.source, spec.reference_file)}
-        self._shaping: set[str] = set()
         constants: Values = {}
         for name, text in self.texts.items() if not spec.inputs else ():
-            tree: ast.Module = parse_python(text, str(folder / name))
-            self._shaping |= used_by(tree, "get_inputs")
-            used = self._shaping | used_by(tree, "get_init_inputs")
+            tree = parse_python(text, str(folder / name))
+            used = used_by(tree, "get_inputs") | used_by(tree, "get_init_inputs")
             written = {key: literal(value) for key, value in assignments(tree).items() if key in used}
             constants |= {key: value for key, value in written.items() if value is not None}
         self._constants = constants
@@ -200,6 +197,11 @@ class Problem:
         unique = {str(size): size for size in [*whole[:1], *ragged[:2], *further]}
         return [size for size in unique.values() if self._runs_without_data or _runs(size)]
 
+    def shrunk(self, elements: int) -> Size | None:
+        """The timed size, with no tensor much above so many elements. It may fail if the model reads its values."""
+        shrinker = self._timed_shrinker
+        return None if (plan := shrinker.small(elements)) is None else replace(self.timed, values=shrinker.apply(plan))
+
     @cached_property
     def _runs_without_data(self) -> bool:
         """Not so a model that branches on its values. It is shrunk by its inputs, and proved on the CPU."""
@@ -207,19 +209,20 @@ class Problem:
 
     @cached_property
     def _shrinkers(self) -> list[tuple[Size, Shrinker]]:
-        _ = self.timed.reference_class
+        _ = self.timed.reference_class  # a task that does not load is refused, not left without sizes
         small = [Size(self, each, self._constants | each.dims) for each in self.spec.variants.get("ci", [])]
-        return [
-            (size, Shrinker(size.values, list(self._extents(size)), self._measure(size)))
-            for size in small or [self.timed]
-        ]
+        return [(size, self._shrinker(size)) for size in small] or [(self.timed, self._timed_shrinker)]
 
-    def _measure(self, size: Size) -> Callable[[Values], int | None]:
-        def measure(values: Values) -> int | None:
+    @cached_property
+    def _timed_shrinker(self) -> Shrinker:
+        return self._shrinker(self.timed)
+
+    def _shrinker(self, size: Size) -> Shrinker:
+        def measure(values: Values) -> int:
             shapes = _shapes(replace(size, values=values), forward=self._runs_without_data)
-            return shapes[0] if shapes else None
+            return shapes[0] if shapes else 0
 
-        return measure
+        return Shrinker(size.values, list(self._extents(size)), measure)
 
     def _extents(self, size: Size) -> Iterator[str]:
         """A number that shapes no tensor is a setting, such as a factor, and is left alone."""
@@ -235,7 +238,7 @@ class Problem:
 def _shapes(size: Size, *, forward: bool) -> tuple[int, list[torch.Size]] | None:
     """The elements of the largest tensor, and the shapes of inputs, weights and outputs. None if it fails."""
     try:
-        with shapes_only(), _Extremes() as extremes:
+        with shapes_only(size.uses_triton), _Extremes() as extremes:
             size = replace(size)  # its module may keep tensors, which must not be left without data
             model, inputs = size.build(size.reference_class, "meta"), size.inputs("meta")
             outputs = tensors_in(model(*inputs)) if forward else []

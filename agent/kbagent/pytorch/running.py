@@ -8,6 +8,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from importlib.util import find_spec
 from io import StringIO
 from pathlib import Path
 from types import ModuleType
@@ -92,10 +93,12 @@ def quietly() -> Iterator[None]:
 
 
 @contextmanager
-def shapes_only(launched: Callable[[str, list[Any]], None] = lambda name, arguments: None) -> Iterator[None]:
-    """Tensors hold no data, and a Triton launch is only reported. Load the task first, so that Triton is imported."""
+def shapes_only(
+    triton: bool, launched: Callable[[str, list[Any]], None] = lambda name, arguments: None
+) -> Iterator[None]:
+    """Tensors hold no data, and a Triton launch is only reported."""
     with ExitStack() as stack:
-        if jit := sys.modules.get("triton.runtime.jit"):
+        if triton and find_spec("triton"):
 
             def launcher(kernel: Any, grid: Any) -> Callable[..., None]:
                 while not hasattr(kernel, "__name__") and hasattr(kernel, "fn"):
@@ -103,7 +106,7 @@ def shapes_only(launched: Callable[[str, list[Any]], None] = lambda name, argume
                 name = getattr(kernel, "__name__", "kernel")
                 return lambda *args, **kwargs: launched(name, [*args, *kwargs.values()])
 
-            stack.enter_context(patch.object(jit.KernelInterface, "__getitem__", launcher))
+            stack.enter_context(patch("triton.runtime.jit.KernelInterface.__getitem__", launcher))
         with quietly(), on_device("meta"):
             yield
 

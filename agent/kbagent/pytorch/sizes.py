@@ -2,15 +2,18 @@
 
 import random
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import combinations
 from typing import Any
 
 Values = dict[str, Any]
-MAX_ELEMENTS = 2**15  # of any one tensor: Triton's interpreter then takes about a second a kernel
-HOPELESS_ELEMENTS = 2**21  # a model that cannot shrink below this has no small size
-MIN_EXTENT = 3  # smaller numbers are axes, or extents with a meaning, such as 1 to broadcast
+Plan = dict[int, int]
+"""The new number for each old one, so that extents that are equal stay equal."""
+
+TESTED_ELEMENTS = 2**15  # of any one tensor: Triton's interpreter then takes about a second a kernel
+HOPELESS_ELEMENTS = 2**22  # a model that cannot shrink below this has no small size
+LEAST = 4  # smaller numbers are axes, or extents with a meaning, such as 1 to broadcast
 SMALLEST_TILE = 16
-RAGGED_TRIES = 6  # for each extent: two odd draws, then multiples of what may have to divide it
 
 _SETTING = re.compile(r"kernel|stride|pad|dilat|pool|window|axis|axes|factor|^k_?size|seed", re.IGNORECASE)
 _DIVISOR = re.compile(r"groups?$|heads?$|^n(um)?_?(group|head)", re.IGNORECASE)
@@ -18,7 +21,7 @@ _BATCH = re.compile(r"batch|^bs?$", re.IGNORECASE)
 
 
 def _numbers(value: Any) -> list[int]:
-    return [each for each in (value if isinstance(value, list) else [value]) if type(each) is int and each > MIN_EXTENT]
+    return [each for each in (value if isinstance(value, list) else [value]) if type(each) is int and each >= LEAST]
 
 
 def may_be_extent(name: str, value: Any) -> bool:
@@ -30,21 +33,17 @@ def is_divisor(name: str) -> bool:
 
 
 class Shrinker:
-    """Extents that are equal stay equal, so a plan maps each old number to its new one.
+    """`measure` gives the elements of the largest tensor, or 0 where the model does not run."""
 
-    `measure` gives the elements of the largest tensor, or None where the model does not run.
-    """
-
-    def __init__(self, values: Values, extents: Collection[str], measure: Callable[[Values], int | None]) -> None:
+    def __init__(self, values: Values, extents: Collection[str], measure: Callable[[Values], int]) -> None:
         self.values, self.extents, self.measure = values, extents, measure
         self.numbers = {number: number for name in extents for number in _numbers(values[name])}
-        self.divisors = self._named(_DIVISOR)
-        others = {number for name in extents if not _BATCH.search(name) for number in _numbers(values[name])}
-        self.batches = self._named(_BATCH) - others
-        self._measured: dict[tuple[int, ...], int | None] = {}
+        self.divisors = self._named(_DIVISOR.search)
+        self.batches = self._named(_BATCH.search) - self._named(lambda name: not _BATCH.search(name))
+        self._measured: dict[tuple[int, ...], int] = {}
 
-    def _named(self, pattern: re.Pattern[str]) -> set[int]:
-        return {number for name in self.extents if pattern.search(name) for number in _numbers(self.values[name])}
+    def _named(self, matches: Callable[[str], object]) -> set[int]:
+        return {number for name in self.extents if matches(name) for number in _numbers(self.values[name])}
 
     def apply(self, plan: Mapping[int, int]) -> Values:
         def new(value: Any) -> Any:
@@ -52,49 +51,58 @@ class Shrinker:
 
         return {name: new(value) if name in self.extents else value for name, value in self.values.items()}
 
-    def elements(self, plan: Mapping[int, int]) -> int | None:
+    def elements(self, plan: Mapping[int, int]) -> int:
         if (key := tuple(plan.values())) not in self._measured:
             self._measured[key] = self.measure(self.apply(plan))
         return self._measured[key]
 
-    def small(self, *, long: bool = False) -> dict[int, int] | None:
+    def small(self, limit: int = TESTED_ELEMENTS, *, long: bool = False) -> Plan | None:
         """Evenly small, or with `long`, as much as fits of the longest extent: a row that takes several tiles."""
         plan = dict(self.numbers)
-        longest = max(plan, default=0)
-        if (self.elements(plan) or 0) > MAX_ELEMENTS:
-            for old in [*self.divisors, *self.batches]:
-                if not (long and old == longest) and self.elements(plan | {old: 4}):
-                    plan[old] = 4
-        while (self.elements(plan) or 0) > MAX_ELEMENTS:
-            order = sorted(plan, key=lambda old: (long and old == longest, -plan[old], old))
-            now = self.elements(plan) or 0
-            steps = [plan | {old: new} for old in order for new in _smaller(plan[old], now)]
-            smaller = (each for each in steps if 0 < (self.elements(each) or 0) < now)
+        kept = max(plan, default=0) if long else 0
+        for old in sorted({*self.divisors, *self.batches} - {kept}):
+            if self.elements(plan) > limit and self.elements(plan | {old: LEAST}):
+                plan[old] = LEAST
+        while (now := self.elements(plan)) > limit:
+            steps = list(_steps(plan, kept, far=now > 64 * limit))
+            smaller = (each for each in steps if 0 < self.elements(each) < now)
             # Two tensors may be equally large, so that no one step makes the largest smaller.
             if not (step := next(smaller, None) or next(filter(self.elements, steps), None)):
                 break
             plan = step
-        return plan if 0 < (self.elements(plan) or 0) <= HOPELESS_ELEMENTS else None
+        return plan if 0 < self.elements(plan) <= HOPELESS_ELEMENTS else None
 
-    def ragged(self, plan: dict[int, int], rng: random.Random) -> dict[int, int]:
+    def ragged(self, plan: Plan, rng: random.Random) -> Plan:
         """Moves each extent off the multiples of a tile, where the model allows."""
-        limit = 2 * max(self.elements(plan) or 0, MAX_ELEMENTS)
-        for old in sorted(plan, key=lambda old: -plan[old]):
-            if old in self.divisors:
-                continue
-            settings = [each for each in self.apply(plan).values() if type(each) is int and 1 < each < plan[old]]
-            steps = [1, 1, *sorted({*(plan[each] for each in self.divisors), *settings, 2, 4, 8})]
-            for step in steps[: RAGGED_TRIES + len(self.divisors)]:
-                near = range(max(plan[old] * 3 // 4 // step, 1), plan[old] * 5 // 4 // step + 2)
-                fits = [new for count in near if count % 2 and (new := count * step) % SMALLEST_TILE and new > 2]
-                if fits and 0 < (self.elements(moved := plan | {old: rng.choice(fits)}) or 0) <= limit:
-                    plan = moved
-                    break
+        limit = 2 * max(self.elements(plan), TESTED_ELEMENTS)
+        pending = sorted(set(plan) - self.divisors, key=lambda old: (-plan[old], old))
+        stuck = []
+        for old in pending:
+            moved = next((each for each in self._moves(plan, [old], rng) if 0 < self.elements(each) <= limit), None)
+            plan = moved or plan
+            stuck += [] if moved else [old]
+        for pair in combinations(stuck, 2):
+            plan = next((each for each in self._moves(plan, pair, rng) if 0 < self.elements(each) <= limit), plan)
         return plan
 
+    def _moves(self, plan: Plan, olds: Collection[int], rng: random.Random) -> Iterator[Plan]:
+        """Two odd draws, then odd multiples of what may have to divide it. Several extents keep their ratio."""
+        least = min(plan[old] for old in olds)
+        settings = [each for each in self.apply(plan).values() if type(each) is int and 1 < each < least]
+        for step in (1, 1, *sorted({*settings, 2, 4, 8})):
+            counts = range(max(least * 3 // 4 // step, 1), least * 5 // 4 // step + 2)
+            odd = (count * step for count in counts if count % 2)
+            if fits := [new for new in odd if new % SMALLEST_TILE and new not in (1, 2, least)]:
+                new = rng.choice(fits)
+                yield plan | {old: plan[old] * new // least for old in olds}
 
-def _smaller(extent: int, elements: int) -> list[int]:
-    """The power of two below, else half. Far from the goal a longer stride comes first: each step runs the model."""
-    power = 1 << (extent - 1).bit_length() - 1
-    far = [power // 4] if extent > 1024 and elements > 64 * MAX_ELEMENTS else []
-    return [new for new in dict.fromkeys([*far, power, extent // 2]) if new > MIN_EXTENT]
+
+def _steps(plan: Plan, kept: int, *, far: bool) -> Iterator[Plan]:
+    """The largest extent first, to the power of two below. Then two at once, which a model may tie together."""
+    order = sorted(plan, key=lambda old: (old == kept, -plan[old], old))
+    for old in order:
+        power = 1 << (plan[old] - 1).bit_length() - 1
+        strides = [power // 4] if far and power > 512 else []  # each step runs the model
+        yield from (plan | {old: new} for new in dict.fromkeys([*strides, power, plan[old] // 2]) if new >= LEAST)
+    halvable = [old for old in order if plan[old] >= 2 * LEAST]
+    yield from (plan | {old: plan[old] // 2 for old in pair} for pair in combinations(halvable, 2))

@@ -83,8 +83,8 @@ def named_arguments(op: OpOverload, args: Any, kwargs: Any) -> dict[str, Any]:
 def operator_of(op: OpOverload, named: dict[str, Any]) -> str:
     name = name_of(op)
     for names, word in (
-        (PRODUCTS | RECURRENT, "matmul"),
-        (CONVOLUTIONS | _SOLVERS, "stencil"),
+        (PRODUCTS | RECURRENT | _SOLVERS, "matmul"),
+        (CONVOLUTIONS, "stencil"),
         (ATTENTIONS, "attention"),
     ):
         if name in names:

@@ -1,6 +1,5 @@
 """What a model computes at one size, found without allocating it."""
 
-import sys
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
@@ -124,9 +123,7 @@ def _math(steps: list[Step], tensors: list[torch.Tensor], tf32: bool) -> Math:
 
 def trace(size: Size) -> Trace:
     size, recorder = replace(size), Recorder()  # its own module, whose tensors are left without data
-    if size.uses_triton and "triton" not in sys.modules:
-        _ = replace(size).reference_class
-    with shapes_only(recorder.launched):
+    with shapes_only(size.uses_triton, recorder.launched):
         model, arguments = size.build(size.reference_class, "meta"), size.inputs("meta")
         init_arguments = size.init_inputs()
         inputs = dict(zip(size.input_names(model, len(arguments)), arguments, strict=True))

@@ -1,0 +1,30 @@
+"""`kbtool analyze`"""
+
+from kbagent.cli.common import SizeOption, TaskArgument, VariantOption, given_sizes
+from kbtool.cli.common import ArchOption, JsonOption, WikiOption, print_json, show
+
+
+def command(
+    task: TaskArgument,
+    size: SizeOption = None,
+    variant: VariantOption = None,
+    arch: ArchOption = None,
+    wiki: WikiOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what a PyTorch task computes, its floor, and what to fuse. Needs no GPU, and runs the task's code."""
+    from kbagent.kinds import find_task, read_task
+    from kbagent.pytorch import require_torch
+    from kbtool.compiled.cache import load_catalog
+    from kbtool.pages.folder import find_wiki
+
+    found = read_task(find_task(task), given_sizes(size), variant)
+    catalog = load_catalog(find_wiki(wiki))
+    require_torch()
+    from kbagent.pytorch.analysis import analyze
+
+    analysis = analyze(found, catalog, arch)
+    if as_json:
+        print_json(analysis)
+    else:
+        show(analysis.text)
