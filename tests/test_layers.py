@@ -12,7 +12,7 @@ from tests.little_wiki import LittleWiki
 
 PACKAGE = Path(kbtool.__file__).parent
 LAYERS = """errors wording progress files documents expressions hardware spec pages evidence compiled gpu profiles
-    probing search wiki lint publish cli""".split()
+    probing search wiki lint publish authoring cli""".split()
 
 
 def imported(path):

@@ -3,12 +3,14 @@
 import os
 import sys
 from importlib import import_module
+from keyword import iskeyword
 
 import typer
 
 from kbtool.errors import KbError
 
-COMMANDS = ("query", "show", "diagnose", "occupancy", "probe", "lint", "build", "serve", "eval", "doctor")
+COMMANDS = tuple("query show diagnose occupancy probe lint build serve eval doctor init import".split())
+GROUPS = ("new", "schema")  # the agent may add to these, so they are only loaded together with it
 
 
 def make_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
@@ -22,13 +24,12 @@ def make_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
         """
 
     for name in commands:
-        app.command(name)(import_module(f"{__name__}.{name}").command)
+        app.command(name)(import_module(f"{__name__}.{name}{'_' * iskeyword(name)}").command)
     if commands is COMMANDS:
         from importlib.metadata import entry_points
 
-        from kbtool.cli import new
-
-        app.add_typer(new.app, name="new")
+        for name in GROUPS:
+            app.add_typer(import_module(f"{__name__}.{name}").app, name=name)
         for entry in entry_points(group="kbtool.commands"):
             entry.load()(app)
     return app

@@ -1,0 +1,1 @@
+"""Starting a wiki and adding to it: `init`, `new`, `schema` and `import`."""
