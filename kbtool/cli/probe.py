@@ -51,7 +51,8 @@ def _print_summary(results: list["Result"]) -> None:
             _print_verdict(verdict, f"{probe}.{verdict.claim}")
     outcomes, statuses = Counter(verdict.outcome for _, verdict in claims), Counter(each.status for each in results)
     others = ": all but those above" if outcomes["holds"] < len(claims) else ""
-    show(f"  {outcomes['holds']} of {counted(len(claims), 'claim')} hold{others}")
+    if claims or not statuses["compiled"]:
+        show(f"  {outcomes['holds']} of {counted(len(claims), 'claim')} hold{others}")
     show(f"  Probes: {', '.join(f'{count} {status}' for status, count in statuses.items())}")
     if statuses["failed"]:
         show(f"  Failed: {' '.join(each.probe for each in results if each.status == 'failed')}", fg="red")
@@ -62,6 +63,9 @@ def command(
     every: Annotated[bool, typer.Option("--all", help="Run every probe that this card supports.")] = False,
     listing: Annotated[bool, typer.Option("--list", help="List the probes and their records.")] = False,
     stored: Annotated[bool, typer.Option("--stored", help="Show the stored records. Needs no GPU.")] = False,
+    compile: Annotated[
+        bool, typer.Option("--compile", help="Only compile, Triton kernels too, which runs their file. Needs no GPU.")
+    ] = False,
     stale: Annotated[bool, typer.Option("--stale", help="Skip probes with a current record of this card.")] = False,
     counters: Annotated[bool, typer.Option(help="Store ncu counters for the rows that ask for them.")] = True,
     wiki: WikiOption = None,
@@ -74,6 +78,8 @@ def command(
 
     if not listing and bool(names) == every:
         raise KbError("Name one or more probes, or pass --all. `kbtool probe --list` shows them.")
+    if compile and (stored or listing):
+        raise KbError("--compile does not go with --stored or --list. Pass one of them.")
     folders = session.choose(probes_folder(find_wiki(wiki)), names or [])
     if listing:
         found = [read_evidence(session.open_probe(folder), with_user_records=True)[0] for folder in folders]
@@ -88,7 +94,12 @@ def command(
             )
         return
     results = []
-    runs = session.stored(folders) if stored else session.measured(folders, say, only_stale=stale, counters=counters)
+    if names and not stored:
+        session.require_triton(folders)
+    if stored or compile:
+        runs = session.stored(folders) if stored else session.compiled(folders)
+    else:
+        runs = session.measured(folders, say, only_stale=stale, counters=counters)
     for probe, result in runs:
         results.append(result)
         if not as_json:

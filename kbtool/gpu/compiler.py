@@ -42,6 +42,10 @@ class Compiled:
     symbols: Mapping[str, str]
     """Each kernel's name in the source, and in the binary."""
 
+    def bind(self, launch: PlannedLaunch) -> tuple["Compiled", PlannedLaunch]:
+        """The code that holds this launch's kernel, and the launch as the driver must get it."""
+        return self, launch
+
     def resources(self, kernel: str) -> Resources:
         symbol = re.escape(self.symbols[kernel])
         memory = r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads"
@@ -128,11 +132,17 @@ def compile_programs(programs: Iterable[PlannedProgram], sources: Mapping[str, s
         launches.setdefault(program.build, []).extend(program.launches)
 
     def one(build: Build) -> Compiled:
-        compiled = compile_source(sources[build.source], build, (launch.kernel for launch in launches[build]))
-        for launch in launches[build]:
-            compiled.check_arguments(launch)
-        return compiled
+        return compile_source(sources[build.source], build, (launch.kernel for launch in launches[build]))
 
     version()  # loads the library before threads race to
+    cuda = [build for build in launches if not build.triton_kernels]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return dict(zip(launches, pool.map(one, launches), strict=True))
+        builds = dict(zip(cuda, pool.map(one, cuda), strict=True))
+    if triton := [build for build in launches if build.triton_kernels]:
+        from kbtool.gpu.triton_compiler import compile_triton
+
+        builds |= compile_triton(triton, sources)
+    for build, compiled in builds.items():
+        for code, launch in map(compiled.bind, launches[build]):
+            code.check_arguments(launch)
+    return builds

@@ -121,14 +121,17 @@ class Loaded:
         pointers: Mapping[str, int],
         owner: ExitStack,
     ) -> None:
-        self._module = Module(compiled, owner)
+        bound = [compiled.bind(launch) for launch in program.launches]
+        distinct = {code.cubin: code for code, _ in bound}  # one for CUDA, and one a kernel for Triton
+        modules = {cubin: Module(code, owner) for cubin, code in distinct.items()}
         self._main = program.main
         self._steps: list[tuple[Launcher, int]] = []
         for name, buffer in buffers.items():
             if buffer.symbol:
-                self._set_symbol(gpu, buffer.symbol, pointers[name], buffer.size_bytes)
-        for at, launch in enumerate(program.launches):
-            kernel = self._prepare(launch)
+                for module in modules.values():
+                    self._set_symbol(gpu, module, buffer.symbol, pointers[name], buffer.size_bytes)
+        for at, (code, launch) in enumerate(bound):
+            kernel = self._prepare(modules[code.cubin], launch)
             status, blocks = driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(
                 kernel, launch.threads, launch.smem_bytes
             )
@@ -140,11 +143,12 @@ class Loaded:
             self._steps.append((launcher, launch.repeat))
             if at == self._main:
                 status, _, suggested = driver.cuOccupancyMaxPotentialBlockSize(kernel, None, launch.smem_bytes, 0)
-                self.facts = compiled.describe(launch, blocks)
+                self.facts = code.describe(launch, blocks)
                 self.facts.suggested_block = suggested if status == driver.CUresult.CUDA_SUCCESS else None
 
-    def _set_symbol(self, gpu: Gpu, symbol: str, pointer: int, size_bytes: int) -> None:
-        status, address, room_bytes = driver.cuModuleGetGlobal(self._module.handle, symbol.encode())
+    @staticmethod
+    def _set_symbol(gpu: Gpu, module: Module, symbol: str, pointer: int, size_bytes: int) -> None:
+        status, address, room_bytes = driver.cuModuleGetGlobal(module.handle, symbol.encode())
         if status == driver.CUresult.CUDA_ERROR_NOT_FOUND:
             return  # this build does not use it; if it should have, its output will not match
         if call((status, room_bytes)) < size_bytes:
@@ -153,9 +157,10 @@ class Loaded:
             )
         gpu.copy(int(address), pointer, size_bytes)
 
-    def _prepare(self, launch: PlannedLaunch) -> Any:
-        kernel = self._module.kernel(launch.kernel)
-        static_bytes = self._module.compiled.resources(launch.kernel).static_smem_bytes
+    @staticmethod
+    def _prepare(module: Module, launch: PlannedLaunch) -> Any:
+        kernel = module.kernel(launch.kernel)
+        static_bytes = module.compiled.resources(launch.kernel).static_smem_bytes
         if launch.spec.smem_opt_in and static_bytes + launch.smem_bytes > DEFAULT_SMEM_BYTES:
             most = _Attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             call(

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from kbtool.errors import KbError
 
+TRITON_ADVICE = "Install kbtool's `triton` extra: pip install '.[triton]' in its checkout."
+
 
 def driver_cuda_version() -> tuple[int, int] | None:
     """The newest CUDA that the installed driver supports, or nothing where there is no driver."""
@@ -30,6 +32,11 @@ def install_advice() -> str:
 def require_bindings() -> None:
     if not (importlib.util.find_spec("cuda") and importlib.util.find_spec("cuda.bindings")):
         raise KbError(f"cuda-python is not installed. {install_advice()}")
+
+
+def find_triton() -> Path | None:
+    spec = importlib.util.find_spec("triton")
+    return Path(spec.origin) if spec and spec.origin else None  # any folder named triton has a spec, but no origin
 
 
 def require_driver() -> None:

@@ -11,6 +11,7 @@ from kbtool.hardware.occupancy import occupancy
 from kbtool.spec.experiment import Experiment
 from kbtool.spec.plan import Build, Plan, plan
 from kbtool.spec.probe import DEFAULT_SOURCE, Probe
+from kbtool.spec.triton_source import check_signatures
 
 _MAX_GRID = (2**31 - 1, 65535, 65535)
 
@@ -36,12 +37,18 @@ def unmeasured_rows(name: str, planned: Plan) -> list[Row]:
     ]
 
 
-def compile_and_check(probe: Probe) -> None:
-    """Compiles every build, and checks each launch's arguments and that it fits."""
+def compile_and_check(probe: Probe, *, run_python: bool = False) -> None:
+    """Compiles every build, and checks each launch's arguments and that it fits.
+
+    Compiling Triton kernels runs their file. Without `run_python`, only its text is checked against the launches.
+    """
     from kbtool.gpu.compiler import compile_programs, compile_source
 
     plans = [stand_in_plan(probe, each) for each in probe.spec.experiments.values() if not each.host]
-    builds = compile_programs((program for each in plans for program in each.programs), probe.sources)
+    programs = [program for each in plans for program in each.programs]
+    for build in dict.fromkeys(each.build for each in programs if each.build.triton_kernels):
+        check_signatures(probe.sources[build.source], build)
+    builds = compile_programs((each for each in programs if run_python or not each.build.triton_kernels), probe.sources)
     for experiment in probe.spec.experiments.values():
         if experiment.host and DEFAULT_SOURCE in probe.sources:
             target = f"sm_{arch_number(stand_in_card(probe, experiment).arch)}"
@@ -50,8 +57,10 @@ def compile_and_check(probe: Probe) -> None:
     for planned in plans:
         may_fail = {id(case.program) for case in planned.cases if case.spec.expect == "launch-error"}
         for program in planned.programs:
-            for launch in () if id(program) in may_fail else program.launches:
-                used = builds[program.build].resources(launch.kernel)
+            if id(program) in may_fail or program.build not in builds:
+                continue
+            for code, launch in map(builds[program.build].bind, program.launches):
+                used = code.resources(launch.kernel)
                 smem_bytes = used.static_smem_bytes + launch.smem_bytes
                 fit = occupancy(program.build.target, max(launch.threads, 1), used.registers, smem_bytes)
                 if not fit.blocks_per_sm:

@@ -1,7 +1,7 @@
 """One probe on this process's GPU."""
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 
 from kbtool.errors import KbError
@@ -10,6 +10,7 @@ from kbtool.gpu import compiler
 from kbtool.gpu.harness import Harness
 from kbtool.gpu.host import HostBench
 from kbtool.gpu.measure import measure
+from kbtool.gpu.triton_compiler import TritonCompiled
 from kbtool.hardware.arch import arch_number
 from kbtool.spec.plan import Build, Plan, plan
 from kbtool.spec.probe import DEFAULT_SOURCE, HOST_FILE, Probe
@@ -44,6 +45,12 @@ def _run_host(probe: Probe, name: str, function: str, harness: Harness) -> list[
     return rows
 
 
+def compiler_names(probe: Probe, builds: Mapping[Build, compiler.Compiled]) -> str:
+    triton = {f"Triton {each.version}" for each in builds.values() if isinstance(each, TritonCompiled)}
+    uses_cuda = not triton or any(name.endswith(".cu") for name in probe.sources)
+    return ", ".join(["NVRTC {}.{}".format(*compiler.version())] * uses_cuda + sorted(triton))
+
+
 def run_probe(probe: Probe, harness: Harness, report: Callable[[str], None]) -> Record:
     """Goes on past a failing experiment while the context lives, so that one run shows every fault."""
     gpu, rows, problems = harness.gpu, [], []
@@ -69,7 +76,7 @@ def run_probe(probe: Probe, harness: Harness, report: Callable[[str], None]) -> 
         date=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         card=gpu.card,
         driver=gpu.driver_version,
-        compiler="NVRTC {}.{}".format(*compiler.version()),
+        compiler=compiler_names(probe, builds),
         shared_gpu=shared or gpu.is_shared(),
         rows=rows,
     )

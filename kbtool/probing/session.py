@@ -12,16 +12,18 @@ from kbtool.evidence.record import Record, write_record
 from kbtool.evidence.records_folder import probe_folders, results_folder
 from kbtool.evidence.store import read_evidence
 from kbtool.evidence.values import shown_values
+from kbtool.gpu.toolkit import TRITON_ADVICE, find_triton, require_bindings
 from kbtool.gpu.turns import gpu_turn
 from kbtool.hardware.arch import arch_number
 from kbtool.probing.counters import add_counters
+from kbtool.probing.rehearsal import compile_and_check
 from kbtool.probing.worker import Worker
 from kbtool.spec.probe import Probe, read_probe
 
 
 class Result(BaseModel):
     probe: str
-    status: Literal["measured", "stored", "skipped", "failed"]
+    status: Literal["measured", "stored", "compiled", "skipped", "failed"]
     message: str = ""
     path: str | None = None
     values: dict[str, str] = {}
@@ -59,6 +61,31 @@ def stored(folders: Sequence[Path]) -> Iterator[tuple[Probe | None, Result]]:
             yield probe, Result(probe=probe.name, status="skipped", message="it has no current record")
 
 
+def require_triton(folders: Sequence[Path]) -> None:
+    """A probe that was asked for by name is not passed over."""
+    for folder in () if find_triton() else folders:
+        if (probe := read_probe(folder)[0]) and probe.spec.uses_triton:
+            raise KbError(f"{probe.name} needs Triton, which is not installed. {TRITON_ADVICE}")
+
+
+def _skipped_for_triton(probe: Probe) -> Result | None:
+    if probe.spec.uses_triton and not find_triton():
+        return Result(probe=probe.name, status="skipped", message=f"it needs Triton. {TRITON_ADVICE}")
+    return None
+
+
+def compiled(folders: Sequence[Path]) -> Iterator[tuple[Probe | None, Result]]:
+    require_bindings()
+    for folder in folders:
+        try:
+            probe = open_probe(folder)
+            if not (skipped := _skipped_for_triton(probe)):
+                compile_and_check(probe, run_python=True)
+            yield probe, skipped or Result(probe=probe.name, status="compiled", message="every launch fits its kernel")
+        except KbError as error:
+            yield None, Result(probe=folder.name, status="failed", message=str(error))
+
+
 def _measure(
     worker: Worker, probe: Probe, report: Callable[[str], None], *, only_stale: bool, counters: bool
 ) -> Result:
@@ -67,6 +94,8 @@ def _measure(
     current = read_evidence(probe, with_user_records=True)[0].current.values() if only_stale else ()
     if any(record.card.slug == worker.card.slug for record in current):
         return Result(probe=probe.name, status="skipped", message="its record is current")
+    if skipped := _skipped_for_triton(probe):
+        return skipped
     record, note = worker.run(probe, report), ""
     if counters and any(each.profile for one in probe.spec.experiments.values() for each in one.variants.values()):
         report("counters")

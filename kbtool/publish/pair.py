@@ -6,20 +6,35 @@ from kbtool.compiled.entries import pair_rows
 from kbtool.errors import KbError
 from kbtool.evidence.record import Row
 from kbtool.evidence.store import Evidence
+from kbtool.hardware.card import Card
 from kbtool.publish import markup
 from kbtool.publish.code import Code, side_by_side
 from kbtool.publish.evidence import records, time_chart
 from kbtool.publish.library import Article, Library
 from kbtool.publish.values import short_card
+from kbtool.spec.experiment import TritonProgram
+from kbtool.spec.plan import card_scope, triton_settings
+from kbtool.spec.triton_source import kernel_text
 from kbtool.wording import number
 
 
-def _kernel_source(evidence: Evidence, row: Row) -> str:
+def _triton_source(source: str, program: TritonProgram, row: Row, card: Card) -> str:
+    """Every kernel, then the calls: two variants often differ only in those."""
+    kernels = [kernel_text(source, name) for name in dict.fromkeys(launch.kernel for launch in program.launches)]
+    calls = []
+    for launch in program.launches:
+        try:
+            settings = triton_settings(launch, card_scope(card, card.memory_bytes) | row.params)
+        except (KbError, ValueError):
+            return ""  # the record is not of this spec, whatever its hash says
+        keywords = ", ".join(f"{name}={value!r}" for name, value in settings.items())
+        calls.append(f"{launch.kernel}[grid](..., {keywords})")
+    return "\n\n".join([*kernels, "\n".join(calls)]) if all(kernels) else ""
+
+
+def _cuda_source(source: str, kernel: str) -> str:
     """From `__global__`, or the template line above it, to the brace that closes it."""
-    variant = getattr(evidence.probe.spec.experiments.get(row.experiment), "variants", {}).get(row.variant)
-    if not (variant and row.kernel):
-        return ""
-    source, name = evidence.probe.sources[variant.source], re.escape(row.kernel.name.partition("<")[0])
+    name = re.escape(kernel.partition("<")[0])
     start = re.search(rf"(?m)^(?:template.*\n)?.{{0,80}}__global__[^;{{]{{0,200}}\b{name}\s*\(", source)
     depth = 0
     for brace in re.finditer("[{}]", source[start.start() :]) if start else ():
@@ -31,6 +46,16 @@ def _kernel_source(evidence: Evidence, row: Row) -> str:
 
 def _title(name: str, row: Row) -> str:
     return name if row.label == name.lower() else f"{name}: {row.label}"
+
+
+def _timed_code(evidence: Evidence, row: Row, card: Card, title: str) -> Code:
+    variant = getattr(evidence.probe.spec.experiments.get(row.experiment), "variants", {}).get(row.variant)
+    if not (variant and row.kernel):
+        return Code("", "text", title)
+    source = evidence.probe.sources[variant.source]
+    if isinstance(variant, TritonProgram):
+        return Code(_triton_source(source, variant, row, card), "python", title)
+    return Code(_cuda_source(source, row.kernel.name), "cuda", title)
 
 
 def measured_pair(library: Library, article: Article, *, with_code: bool) -> str:
@@ -52,9 +77,9 @@ def measured_pair(library: Library, article: Article, *, with_code: bool) -> str
         for r, _ in found
         if r.card.name in gains
     ]
-    rows = found[0][1]
-    sources = [_kernel_source(evidence, row) for row in rows]
-    fences = [Code(source, "cuda", _title(name, row)) for name, row, source in zip(names, rows, sources, strict=True)]
+    record, rows = found[0]
+    fences = [_timed_code(evidence, row, record.card, _title(name, row)) for name, row in zip(names, rows, strict=True)]
+    sources = [fence.text for fence in fences]
     probe = markup.link(markup.text(pair.probe), library.probe_paths[pair.probe])
     return markup.blocks(
         f"In {probe}, the fix ran {markup.text(', and '.join(speeds))}." if speeds else "",

@@ -4,7 +4,7 @@ import keyword
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsAny, model_validator
 
 from kbtool import expressions
 from kbtool.errors import KbError
@@ -132,14 +132,65 @@ class Variant(Program, Work):
     profile: bool = False
 
 
+def _refuse_cuda_keys(model: BaseModel, keys: str, advice: str) -> None:
+    if given := [key for key in keys.split() if key in model.model_fields_set]:
+        raise ValueError(f"`{given[0]}` is only for `backend: cuda`. Remove it; {advice}.")
+
+
+class TritonLaunch(Launch):
+    block: Shape = ["1"]
+    """Unused: Triton's compiler decides the block and its shared memory."""
+    constants: dict[Name, Expression] = {}
+    num_warps: Expression = "4"
+    num_stages: Expression = "3"
+
+    @model_validator(mode="after")
+    def _no_cuda_keys(self) -> Self:
+        keys = "block smem smem_opt_in carveout cluster cooperative dependent"
+        _refuse_cuda_keys(self, keys, "a Triton launch takes `num_warps` and `num_stages`")
+        return self
+
+
+# Tasks are Programs too, and stay CUDA, so Triton's keys are in subclasses that only experiments use.
+class TritonProgram(Program):
+    backend: Literal["triton"]  # type: ignore[assignment]
+    source: str = Field("kernels.py", pattern=r"^[\w-]+\.py$")
+    launches: Annotated[list[TritonLaunch], BeforeValidator(listed)] = Field(min_length=1)  # type: ignore[assignment]
+
+    @model_validator(mode="after")
+    def _no_cuda_keys(self) -> Self:
+        _refuse_cuda_keys(self, "defines options arch_specific tensor_maps", "a Triton launch takes `constants`")
+        return self
+
+
+class TritonVariant(TritonProgram, Variant):
+    pass
+
+
+def _or_triton(model: type[TritonProgram]) -> BeforeValidator:
+    """Unlike a union, this leaves the places and the words of validation errors as they are."""
+
+    def choose(data: Any) -> Any:
+        backend = str(data.get("backend", "cuda")).lower() if isinstance(data, dict) else "cuda"
+        if backend not in ("cuda", "triton"):
+            raise ValueError(f"there is no backend '{backend}'. Write cuda or triton.")
+        return model.model_validate(data | {"backend": backend}) if backend == "triton" else data
+
+    return BeforeValidator(choose)
+
+
+AnyProgram = SerializeAsAny[Annotated[Program, _or_triton(TritonProgram)]]
+AnyVariant = SerializeAsAny[Annotated[Variant, _or_triton(TritonVariant)]]
+
+
 class Experiment(Work):
     requires_sm: Architectures = []
     host: Name | None = None
     params: dict[Name, Expression] = {}
     buffers: dict[Name, Buffer] = {}
-    setup: Program | None = None
-    reference: Program | None = None
-    variants: dict[Name, Variant] = {}
+    setup: AnyProgram | None = None
+    reference: AnyProgram | None = None
+    variants: dict[Name, AnyVariant] = {}
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

@@ -11,16 +11,47 @@ from kbtool import expressions
 from kbtool.errors import KbError, suggest
 from kbtool.hardware.arch import arch_number
 from kbtool.hardware.card import Card
-from kbtool.spec.experiment import Buffer, Dtype, Experiment, Fill, Launch, Program, Role, Variant, Work, item_bytes
+from kbtool.spec.experiment import (
+    Buffer,
+    Dtype,
+    Experiment,
+    Fill,
+    Launch,
+    Program,
+    Role,
+    TritonLaunch,
+    Variant,
+    Work,
+    item_bytes,
+)
 
 DEFAULT_TOLERANCE = 1e-5
 MAX_CASES = 256  # far more than anyone would wait for
 MAX_LAUNCHES = 500  # the driver's queue holds about a thousand; past that a held stream would block the host
 L2_MULTIPLE = 4  # data this many times the L2 is hardly helped by it
 FREE_MEMORY_SHARE = 16  # an experiment holds several buffers, and a copy of each output
+MAX_WARPS = 32  # a block has at most 1,024 threads
 
 Number = int | float
 Dim3 = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class TritonArgument:
+    """All that Triton's compiler learns of an argument."""
+
+    type: str
+    by_16: bool = False
+    is_one: bool = False
+
+
+@dataclass(frozen=True)
+class TritonKernel:
+    name: str
+    args: tuple[TritonArgument, ...]
+    constants: tuple[tuple[str, Number | str], ...]
+    num_warps: int
+    num_stages: int
 
 
 @dataclass(frozen=True)
@@ -28,6 +59,7 @@ class Build:
     source: str
     target: str
     options: tuple[str, ...]
+    triton_kernels: tuple[TritonKernel, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -80,6 +112,8 @@ class PlannedLaunch:
     spec: Launch
     grid_for: Callable[[int], Dim3]
     """The grid, given the blocks that one SM holds; that is only known once the kernel is compiled."""
+    triton: TritonKernel | None = None
+    """With this, the block, shared memory and arguments are final only after `Compiled.bind`."""
 
     @property
     def threads(self) -> int:
@@ -226,22 +260,59 @@ def plan_program(
         return parsed
 
     def planned(launch: Launch) -> PlannedLaunch:
+        args = tuple(map(argument, launch.args))
         return PlannedLaunch(
             kernel=launch.kernel,
             block=_dim3(launch.block, scope),
             smem_bytes=_whole(launch.smem, scope),
-            args=tuple(map(argument, launch.args)),
+            args=args,
             cluster=_dim3(launch.cluster, scope) if launch.cluster else None,
             carveout=_whole(launch.carveout, scope, -1) if launch.carveout else None,
             repeat=_whole(launch.repeat, scope, 1),
             spec=launch,
             grid_for=lambda blocks_per_sm: _dim3(launch.grid, {**scope, "blocks_per_sm": blocks_per_sm}),
+            triton=_triton_kernel(launch, args, scope, buffers) if isinstance(launch, TritonLaunch) else None,
         )
 
     launches = tuple(map(planned, program.launches))
     if sum(launch.repeat for launch in launches) > MAX_LAUNCHES:
         raise KbError(f"A sample has more than {MAX_LAUNCHES} launches. Lower `repeat`.")
-    return PlannedProgram(Build(program.source, target, tuple(options)), launches)
+    kernels = tuple(launch.triton for launch in launches if launch.triton)
+    return PlannedProgram(Build(program.source, target, tuple(options), kernels), launches)
+
+
+def _triton_argument(argument: Argument, buffers: Mapping[str, PlannedBuffer]) -> TritonArgument:
+    if isinstance(argument, Pointer):
+        dtype = buffers[argument.buffer].dtype
+        short = dtype.replace("bfloat", "bf").replace("float", "fp").replace("uint", "u").replace("int", "i")
+        return TritonArgument(f"*{short}", argument.offset * item_bytes(dtype) % 16 == 0)  # buffers start aligned
+    assert isinstance(argument, Scalar), "a Triton program has no tensor maps"
+    if argument.kind in ("float", "double"):
+        return TritonArgument("fp32" if argument.kind == "float" else "fp64")
+    bits = 32 if argument.kind == "int" else 64
+    if argument.value >= 2 ** (bits - 1):
+        raise KbError(f"{argument.value} does not fit in Triton's signed {bits} bits. Use a wider type.")
+    return TritonArgument(f"i{bits}", argument.value % 16 == 0, argument.value == 1)
+
+
+def triton_settings(launch: TritonLaunch, scope: Mapping[str, Number]) -> dict[str, Number | str]:
+    """The keywords of the call: its constants, which may be text, then `num_warps` and `num_stages`."""
+    settings: dict[str, Number | str] = {}
+    for name, text in launch.constants.items():
+        value = expressions.evaluate(text, scope)
+        settings[name] = value if isinstance(value, str) else plan_number(text, scope)
+    if (warps := _whole(launch.num_warps, scope, 1)) > MAX_WARPS or warps.bit_count() != 1:
+        raise KbError(f"`num_warps` is {warps}. Use a power of two up to {MAX_WARPS}.")
+    return settings | {"num_warps": warps, "num_stages": _whole(launch.num_stages, scope)}
+
+
+def _triton_kernel(
+    launch: TritonLaunch, args: tuple[Argument, ...], scope: Mapping[str, Number], buffers: Mapping[str, PlannedBuffer]
+) -> TritonKernel:
+    settings = triton_settings(launch, scope)
+    warps, stages = int(settings.pop("num_warps")), int(settings.pop("num_stages"))
+    described = tuple(_triton_argument(each, buffers) for each in args)
+    return TritonKernel(launch.kernel, described, tuple(settings.items()), warps, stages)
 
 
 def _argument(text: str, program: Program, scope: Mapping[str, Number]) -> Argument:

@@ -16,7 +16,7 @@ from kbtool.documents import Document, Problem, parse_yaml
 from kbtool.errors import KbError
 from kbtool.files import is_inside, read_text
 from kbtool.hardware.arch import parse_scope
-from kbtool.spec.experiment import Architectures, Experiment, Expression, Name, Strict
+from kbtool.spec.experiment import Architectures, Experiment, Expression, Name, Strict, TritonProgram
 
 HOST_FILE = "host.py"
 DEFAULT_SOURCE = "kernels.cu"
@@ -50,6 +50,10 @@ class ProbeSpec(Strict):
             raise ValueError(f"the value '{clash[0]}' has the name of an experiment or of `card`. Rename it.")
         return self
 
+    @property
+    def uses_triton(self) -> bool:
+        return any(isinstance(program, TritonProgram) for one in self.experiments.values() for program in one.programs)
+
     def experiments_for(self, arch: int) -> dict[str, Experiment]:
         if arch not in parse_scope(self.requires_sm):
             return {}
@@ -73,7 +77,7 @@ class Probe:
 
 
 def _without_comments(name: str, text: str) -> list[str]:
-    if name != HOST_FILE:
+    if not name.endswith(".py"):
         lines = _C_STRING_OR_COMMENT.sub(lambda match: match[1] or " ", text).splitlines()
         return [" ".join(line.split()) for line in lines if line.strip()]
     lines = text.splitlines()

@@ -10,6 +10,7 @@ import yaml
 from kbtool import KbError
 from kbtool.evidence.statistics import median
 from kbtool.files import bundled_folder
+from kbtool.gpu.toolkit import find_triton
 from kbtool.probing.session import open_probe
 from kbtool.probing.worker import Worker
 
@@ -108,3 +109,11 @@ def test_doctor_finds_the_card(worker):
     print(checks)
     assert worker.card.name in checks["gpu"]["detail"]
     assert checks["driver"]["ok"] and checks["compiler"]["ok"]
+
+
+@pytest.mark.skipif(not find_triton(), reason="needs the triton extra")
+def test_triton_kernels_are_measured_and_their_spills_recorded(worker):
+    record = worker.run(open_probe(bundled_folder() / "probes/triton-rows"), print)
+    slow, fixed = (row.kernel for row in record.rows if row.experiment == "wide" and row.variant in ("slow", "fixed"))
+    assert record.compiler.startswith("Triton ") and all(row.mismatches == 0 for row in record.rows)
+    assert (slow.block[0], fixed.block[0]) == (64, 512) and slow.spill_store_bytes > fixed.spill_store_bytes

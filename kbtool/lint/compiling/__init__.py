@@ -1,5 +1,6 @@
 """`lint --compile`: probes, snippets and signatures through the real compilers, with no GPU."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from kbtool.compiled.source import Source
 from kbtool.documents import Problem
 from kbtool.errors import KbError
-from kbtool.gpu.toolkit import require_bindings
+from kbtool.gpu.toolkit import TRITON_ADVICE, find_triton, require_bindings
 from kbtool.lint.compiling.signatures import signature_checks
 from kbtool.lint.compiling.snippets import snippet_checks
 from kbtool.lint.compiling.tools import Check, run_checks
@@ -26,13 +27,20 @@ def _probe_fault(probe: Probe) -> str | None:
 def check_by_compiling(source: Source, wanted: Callable[[Path], bool]) -> list[Problem]:
     require_bindings()
     pages = [page for page in source.pages if wanted(page.path)]
+    probes = [each.probe for each in source.store.probes.values() if wanted(each.probe.folder / "probe.yaml")]
+    if triton := [probe.name for probe in probes if probe.spec.uses_triton]:
+        print(
+            "Triton kernels are checked against their launches but not compiled, since that runs their file."
+            f" If you trust it, run `kbtool probe --compile {' '.join(triton)}`."
+            + ("" if find_triton() else f" {TRITON_ADVICE}"),
+            file=sys.stderr,
+        )
     checks = [
         Check(
-            f"{each.probe.digest} {each.probe.spec.requires_sm}",
-            partial(_probe_fault, each.probe),
-            each.probe.document.problem("probe-compile", "", "experiments"),
+            f"{probe.digest} {probe.spec.requires_sm}",
+            partial(_probe_fault, probe),
+            probe.document.problem("probe-compile", "", "experiments"),
         )
-        for each in source.store.probes.values()
-        if wanted(each.probe.folder / "probe.yaml")
+        for probe in probes
     ]
     return run_checks([*checks, *snippet_checks(pages), *signature_checks(pages)])
