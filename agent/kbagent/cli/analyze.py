@@ -1,7 +1,23 @@
 """`kbtool analyze`"""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from kbagent.cli.common import SizeOption, TaskArgument, VariantOption, given_sizes
 from kbtool.cli.common import ArchOption, JsonOption, WikiOption, print_json, show
+
+
+@contextmanager
+def _output_to_stderr() -> Iterator[None]:
+    """A task may also print past Python, from a library or a child process, and that must stay out of the JSON."""
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
 
 
 def command(
@@ -23,7 +39,8 @@ def command(
     require_torch()
     from kbagent.pytorch.analysis import analyze
 
-    analysis = analyze(found, catalog, arch)
+    with _output_to_stderr():
+        analysis = analyze(found, catalog, arch)
     if as_json:
         print_json(analysis)
     else:

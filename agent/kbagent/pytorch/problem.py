@@ -92,10 +92,9 @@ class Size:
         return model
 
     def init_inputs(self) -> list[Any]:
-        spec = self.problem.spec
-        if spec.inits:
-            return [tuple(value) if isinstance(value := self._dim(init.dim), list) else value for init in spec.inits]
-        return [] if spec.inputs and "inits" in spec.model_fields_set else self._call("get_init_inputs")
+        if (inits := self.problem.spec.inits) is None:
+            return self._call("get_init_inputs")
+        return [tuple(value) if isinstance(value := self._dim(init.dim), list) else value for init in inits]
 
     def inputs(self, device: Device) -> list[Any]:
         spec = self.problem.spec
@@ -210,7 +209,8 @@ class Problem:
     @cached_property
     def _shrinkers(self) -> list[tuple[Size, Shrinker]]:
         _ = self.timed.reference_class  # a task that does not load is refused, not left without sizes
-        small = [Size(self, each, self._constants | each.dims) for each in self.spec.variants.get("ci", [])]
+        settings = {name: value for name, value in self.spec.sizes.items() if not may_be_extent(name, value)}
+        small = [Size(self, each, self._constants | each.dims | settings) for each in self.spec.variants.get("ci", [])]
         return [(size, self._shrinker(size)) for size in small] or [(self.timed, self._timed_shrinker)]
 
     @cached_property

@@ -97,7 +97,8 @@ class ModuleSpec(TaskSpec):
     """Its `Model` gives the right answers and the baselines. With none, `source` does."""
     description: str = ""
     inputs: dict[str, Input] = {}
-    inits: Annotated[list[Annotated[Init, BeforeValidator(_init)]], BeforeValidator(listed)] = []
+    inits: Annotated[list[Annotated[Init, BeforeValidator(_init)]], BeforeValidator(listed)] | None = None
+    """The dims that `Model` is constructed with. With none, `get_init_inputs()` says."""
     variants: dict[str, Annotated[list[Variant], BeforeValidator(listed), Field(min_length=1)]] = {}
     """Written as top-level keys: `ci`, and any that starts with `bench`."""
     variant: str | None = None

@@ -1,7 +1,9 @@
 """Reads a PyTorch task: a KernelBench-style file and the YAML beside it. It never runs the task's code."""
 
 import ast
+import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -132,7 +134,7 @@ def _check_dims(spec: ModuleSpec, document: Document) -> None:
     for name, entries in spec.variants.items():
         for at, entry in enumerate(entries if spec.inputs else []):
             faults = [f"'{p}' is no input. {suggest(p, spec.inputs)}" for p in entry.params if p not in spec.inputs]
-            missing = [init.dim for init in spec.inits if init.dim not in entry.dims]
+            missing = [init.dim for init in spec.inits or [] if init.dim not in entry.dims]
             faults += [f"`inits` needs the dim '{dim}'. {suggest(dim, entry.dims)}" for dim in missing]
             used = [spec.inputs[key] for key in entry.params or spec.inputs if key in spec.inputs]
             texts = [text for each in used for text in (*each.shape, *(each.range or ()))]
@@ -187,9 +189,9 @@ def _override(name: str, given: Any, known: Mapping[str, Any], place: str) -> tu
         fits = all(type(item) is int for item in items)
     else:
         fits = None not in items
-    if not fits or (
-        isinstance(value, list) and isinstance(old, int | float) and "," in str(given) and "(" not in str(given)
-    ):
+    # 32,768 is one number to its writer, so a list in place of a number needs its brackets.
+    is_ambiguous = isinstance(old, int | float) and isinstance(given, str) and re.match(r"[^(\[]*,", given)
+    if not fits or is_ambiguous or any(abs(item) == math.inf for item in items if isinstance(item, float)):
         example = "a number, or a list of numbers" if old is None else f"a value like its own, {old}"
         raise KbError(f"{place}: '{given}' does not fit {name}. Give {example}.")
     return name, items if isinstance(value, list) else items[0]

@@ -34,6 +34,7 @@ class _Run:
     samples: list[tuple[str, torch.Tensor]] = field(default_factory=list)
     idle: dict[int, str] = field(default_factory=dict)
     """The operations, by position, that treat negative numbers apart and met none."""
+    met_negatives: set[int] = field(default_factory=set)
 
 
 class _Watcher(TorchDispatchMode):
@@ -46,7 +47,9 @@ class _Watcher(TorchDispatchMode):
         before = args[0].clone() if name in (*_BY_SIGN, *_BOUNDING) else None
         result = op(*args, **(kwargs or {}))
         if not aten.is_free(op) and (made := tensors_in(result)):
-            if before is not None and (before >= 0).all() and (name in _BY_SIGN or torch.equal(before, result)):
+            if before is not None and (before < 0).any():
+                self.run.met_negatives.add(len(self.run.samples))
+            elif before is not None and (name in _BY_SIGN or torch.equal(before, result)):
                 self.run.idle[len(self.run.samples)] = name
             flat = made[0].flatten()
             self.run.samples.append((name, flat[:: flat.numel() // SAMPLED_ELEMENTS | 1].to(torch.float64, copy=True)))
@@ -128,7 +131,7 @@ def find_flaws(size: Size) -> list[Flaw]:
         wide_symptom, wide_runs = _symptom(model, _draws(size, lambda x: WIDE_SCALE * torch.randn_like(x)))
         if symptom:
             return [_degenerate(symptom, _where_lost(runs), _cause(model, own, bool(wide_symptom)))]
-    if hidden := list(dict.fromkeys(name for at, name in idle.items() if at not in wide_runs[0].idle)):
+    if hidden := list(dict.fromkeys(name for at, name in idle.items() if at in wide_runs[0].met_negatives)):
         message = (
             f"No input is negative, so nothing tests what {' and '.join(hidden)} does below zero, and a kernel that"
             " leaves that out gives the same output. Draw the inputs with torch.randn."

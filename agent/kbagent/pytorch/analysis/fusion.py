@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from kbagent.pytorch.analysis.aten import PRODUCTS
-from kbagent.pytorch.analysis.recording import Step, Value
+from kbagent.pytorch.analysis.recording import Step, Value, read_once
 
 Template = Literal["elementwise", "reduction", "matmul"]
 _ALONG_ROWS = ("reduction", "softmax", "normalization", "scan")
@@ -50,9 +50,7 @@ def groups(steps: Sequence[Step], results: Collection[Value]) -> list[Group]:
     for run in runs:
         inside = [steps[at] for at in run]
         made = {value: count for step in inside for value, count in step.writes.items()}
-        read: dict[Value, int] = {}
-        for value, count in (each for step in inside for each in step.reads.items() if each[0] not in made):
-            read[value] = max(read.get(value, 0), count)
+        read = {value: count for value, count in read_once(inside).items() if value not in made}
         kept = sum(count for value, count in made.items() if value in results or last_read.get(value, 0) > run[-1])
         saved = sum(step.bytes for step in inside) - sum(read.values()) - kept if len(run) > 1 else 0
         names = [step.name for step in inside]

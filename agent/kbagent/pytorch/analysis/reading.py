@@ -9,6 +9,7 @@ from kbtool.search.filters import listing, select
 OPERATORS = 3  # the most costly; the rest are seldom where the time goes
 PITFALLS_PER_OPERATOR = 3
 _LANGUAGES = {"triton", "pytorch"}
+_IN_ANY_LANGUAGE = {"precision", "redundant-traffic"}  # Triton sees to warps, banks and barriers itself
 
 
 class Page(BaseModel):
@@ -30,9 +31,15 @@ def pages(traced: Trace, catalog: Catalog, arch: str, operator: str | None) -> l
         skills.sort(key=lambda each: (each.id != word, each.id != "fusion", not _is_ours(each)))
         folders = tuple(each.file.rpartition("/")[0] + "/" for each in skills[:1])
         pitfalls = [
-            each for each in about if each.type == "pitfall" and (_is_ours(each) or each.file.startswith(folders))
+            each
+            for each in about
+            if each.type == "pitfall"
+            and (_is_ours(each) or (each.file.startswith(folders) and _IN_ANY_LANGUAGE.intersection(each.bottlenecks)))
         ]
-        pitfalls.sort(key=lambda each: (not _is_ours(each), each.operators[0] != word))
+        # One that also names other languages is about something rarer, such as 8-bit floats.
+        pitfalls.sort(
+            key=lambda each: (len(each.languages) > 1 and not each.file.startswith(folders), not _is_ours(each))
+        )
         found |= {each.id: (each, word) for each in (*skills[:1], *pitfalls[:PITFALLS_PER_OPERATOR])}
     general = (each for each in entries if each.type == "skill" and each.languages[:1] == ["triton"])
     found |= {each.id: (each, None) for each in general if each.id not in found and {*each.operators[:1]} <= {*words}}

@@ -1,6 +1,8 @@
 """Records each operation of a forward pass on tensors that hold no data."""
 
 import math
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,6 +42,8 @@ class Step:
     outputs: list[torch.Tensor]
     flop: int = 0
     axes: str | None = None
+    windows: dict[tuple[Value, int, object], int] = field(default_factory=dict)
+    """The bytes read, by value, its whole size, and the part of it."""
     reads: dict[Value, int] = field(default_factory=dict)
     writes: dict[Value, int] = field(default_factory=dict)
 
@@ -50,6 +54,22 @@ class Step:
     @property
     def bytes(self) -> int:
         return sum(self.reads.values()) + sum(self.writes.values())
+
+
+def _window(tensor: torch.Tensor) -> object:
+    return tensor.storage_offset(), tuple(sorted(zip(tensor.stride(), tensor.shape, strict=True)))
+
+
+def read_once(steps: Iterable[Step]) -> dict[Value, int]:
+    """The bytes that the steps read of each value, if each part of it is fetched a single time."""
+    windows: Counter[tuple[Value, int, object]] = Counter()
+    for step in steps:
+        for window, count in step.windows.items():
+            windows[window] = max(windows[window], count)
+    read: dict[Value, int] = {}
+    for (value, whole, _), count in windows.items():
+        read[value] = min(read.get(value, 0) + count, whole)
+    return read
 
 
 class Recorder(TorchDispatchMode):
@@ -69,11 +89,10 @@ class Recorder(TorchDispatchMode):
     def add(self, step: Step, first_bytes: int | None = None) -> None:
         if len(self.steps) >= MAX_STEPS:
             raise NotImplementedError(f"it runs more than {MAX_STEPS:,} operations")
-        views = {(self.value(each), each.storage_offset()): bytes_of(each) for each in step.inputs}
-        for at, ((value, _), count) in enumerate(views.items()):
-            step.reads[value] = step.reads.get(value, 0) + (
-                count if at or first_bytes is None else min(count, first_bytes)
-            )
+        for at, tensor in enumerate(step.inputs):
+            count = bytes_of(tensor) if at or first_bytes is None else min(bytes_of(tensor), first_bytes)
+            step.windows[self.value(tensor), tensor.untyped_storage().nbytes(), _window(tensor)] = count
+        step.reads = read_once([step])
         for tensor in step.outputs:
             if storage(tensor) in self._writers:  # a part may be written, so what was there is still needed
                 step.reads.setdefault(self.value(tensor), 0)

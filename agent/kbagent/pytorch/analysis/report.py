@@ -1,9 +1,7 @@
 """All that can be said of a task before any GPU time."""
 
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 
 from pydantic import BaseModel
 
@@ -49,7 +47,7 @@ def analyze(task: Task, catalog: Catalog, arch: str | None = None) -> Analysis:
     if not isinstance(spec := task.spec, ModuleSpec):
         raise KbError(f"{task.name} is no PyTorch task. For a CUDA kernel, run `kbtool diagnose` on its .cu file.")
     members(arch or DEFAULT_CARD)  # a mistyped card is refused before the slow part
-    with _output_to_stderr():
+    with redirect_stdout(sys.stderr):
         problem = Problem(spec, task.folder)
         traced = trace(problem.timed)
         warnings, unchecked = _warnings(problem, traced)
@@ -77,20 +75,6 @@ def analyze(task: Task, catalog: Catalog, arch: str | None = None) -> Analysis:
         notes=notes,
     )
     return analysis.model_copy(update={"text": describe(analysis)})
-
-
-@contextmanager
-def _output_to_stderr() -> Iterator[None]:
-    """Standard output may carry JSON, and a task may print: in Python, from a library or from a child process."""
-    sys.stdout.flush()
-    saved = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        os.dup2(saved, 1)
-        os.close(saved)
 
 
 def _warnings(problem: Problem, traced: Trace) -> tuple[list[Flaw], list[str]]:

@@ -9,9 +9,10 @@ from pydantic import BaseModel
 from torch.fx.experimental import _config as fx_config
 
 from kbagent.pytorch.analysis import aten, fusion
-from kbagent.pytorch.analysis.recording import Recorder, Step, WholeAttention, bytes_of, storage
+from kbagent.pytorch.analysis.recording import Recorder, Step, WholeAttention, bytes_of, read_once, storage
 from kbagent.pytorch.problem import Size
 from kbagent.pytorch.running import shapes_only, tensors_in
+from kbtool.errors import KbError
 from kbtool.hardware.card import Math
 
 SUMMARY_ITEMS = 8  # of each list: a brief has about 150 tokens for the task
@@ -128,20 +129,18 @@ def trace(size: Size) -> Trace:
         init_arguments = size.init_inputs()
         inputs = dict(zip(size.input_names(model, len(arguments)), arguments, strict=True))
         given = [(name, each) for name, value in inputs.items() for each in tensors_in(value)]
+        if given and not any(each.numel() for _, each in given):
+            raise KbError(f"At {size}, the inputs have no elements. Give every extent a size of 1 or more.")
         weights = [*model.named_parameters(), *model.named_buffers()]
         recorder.given = {storage(each) for _, each in (*given, *weights)}
         result, notes = _forward(size, model, arguments, recorder)
     steps, outputs = recorder.steps, tensors_in(result)
     live = _live(steps, recorder, outputs)
-    read: Counter[int] = Counter()
-    whole = {storage(each): each.untyped_storage().nbytes() for step in live for each in step.inputs}
-    for (place, writer), count in (each for step in live for each in step.reads.items()):
-        read[place] += count if writer < 0 else 0
-    read |= Counter({storage(each): bytes_of(each) for each in outputs if storage(each) in recorder.given})
+    read = Counter({place: count for (place, writer), count in read_once(live).items() if writer < 0})
+    for tensor in outputs or [each for _, each in (*given, *weights)]:
+        if storage(tensor) in recorder.given:
+            read[storage(tensor)] = max(read[storage(tensor)], bytes_of(tensor))
     is_opaque = not outputs or any(step.operator == "triton" for step in steps)
-    if is_opaque:
-        read = Counter({storage(each): bytes_of(each) for _, each in (*given, *weights)})
-    needed_bytes = sum(min(count, whole.get(place, count)) for place, count in read.items())
     flop = sum(step.flop for step in live if step.is_library) or sum(step.flop for step in live)
     if folded := fusion.foldable_product(live):
         notes.append(
@@ -158,7 +157,7 @@ def trace(size: Size) -> Trace:
         operations=[*map(_operation, steps)],
         groups=fusion.groups(steps, {recorder.value(each) for each in outputs}),
         template=fusion.template(live),
-        needed_bytes=needed_bytes + sum(map(bytes_of, outputs)),
+        needed_bytes=read.total() + sum(map(bytes_of, outputs)),
         needed_flop=(size.flop or 0) if is_opaque else flop,
         math=_math(live, [each for _, each in given], size.problem.spec.tf32),
         operators=_operators(live),
