@@ -51,15 +51,13 @@ def _changes(program: Program, text: Text) -> list[Change]:
     def of(launch: Launch) -> Iterator[Change]:
         prefix = f"{launch.kernel.node.name}: " if len(launches) > 1 else ""
         if launch.kernel.autotune:
-            for added, edits in added_configs(text, program.values, launch):
-                yield f"{prefix}autotune also {'; '.join(map(_note, added))}", edits, _remedy(added[0])
+            for added, move, edits in added_configs(text, program.values, launch):
+                yield f"{prefix}autotune also {'; '.join(map(_note, added))}", edits, _remedy(move)
             return
         for move in moves(list(launch_knobs(text, launch, blocks[launch])), dot=has_dot(launch)):
             edits = [edit for knob, value in move.items() for edit in knob.write(value)]
-            # One constant may serve as two settings, and cannot take two values.
-            if len({each.start for each in edits if each.end > each.start}) == len(
-                {e for e in edits if e.end > e.start}
-            ):
+            replaced = {each for each in edits if each.end > each.start}
+            if len({each.start for each in replaced}) == len(replaced):  # a shared constant cannot take two values
                 yield prefix + _note(move), edits, _remedy(move)
 
     return [change for row in zip_longest(*map(of, launches)) for change in row if change]

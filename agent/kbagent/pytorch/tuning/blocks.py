@@ -1,12 +1,13 @@
 """The block sizes of a launch: the literals that they come from, and the literals that must change with them."""
 
 import ast
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from kbagent.pytorch.tuning.moves import Kind
 from kbagent.pytorch.validation.launches import Body, Launch, meta_keys
 from kbagent.pytorch.validation.names import defaults
-from kbagent.pytorch.validation.tiles import extents, loop_steps, program_steps
+from kbagent.pytorch.validation.tiles import extents, loop_steps, loops, program_steps
 from kbagent.pytorch.validation.values import Values, is_power_of_two
 
 
@@ -34,7 +35,9 @@ def literals(values: Values, node: ast.AST) -> dict[ast.AST, int]:
         elif isinstance(node, ast.arg):  # of a constructor or of forward: the task may well leave it at its default
             function = values.names.parent[values.names.parent[node]]
             pending += filter(None, [defaults(function).get(node.arg)] if isinstance(function, ast.FunctionDef) else [])
-        elif isinstance(node, ast.Call) and (name in ("min", "max", "int") or name.endswith("next_power_of_2")):
+        elif isinstance(node, ast.Call) and name.endswith("next_power_of_2"):  # of a size, unless that is capped
+            pending += [each for each in map(values.follow, node.args) if isinstance(each, ast.Call)]
+        elif isinstance(node, ast.Call) and name in ("min", "max", "int"):
             # The 16 of `max(16, size)` is a floor, and no choice.
             pending += [each for each in node.args if name != "max" or values.number(each) is None]
         elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.FloorDiv):
@@ -63,7 +66,9 @@ def find_blocks(launch: Launch) -> list[Block]:
     keyed = {each for key in meta_keys(values, launch).values() for each in settings.get(key, {})}
     divisions = [(node, *parts) for node in _grid_nodes(values, launch) if (parts := values.division(node))]
     dividing = keyed | {each for _, _, divisor in divisions for each in literals(values, divisor)}
-    blocks = [Block(name, "side", dict(found)) for name, found in sizes.items()]
+    fixed = {each for node in _problem_sizes(bodies[0], divisions) for each in literals(values, node)} - dividing
+    free = {name: {node: found[node] for node in found if node not in fixed} for name, found in sizes.items()}
+    blocks = [Block(name, "side", found) for name, found in free.items() if found]
     for name, found in settings.items():
         if found and found not in sizes.values() and all(map(is_power_of_two, found.values())):
             if "GROUP" in name.upper() and any(bodies[0].calls("dot")) and not found.keys() & dividing:
@@ -76,6 +81,17 @@ def find_blocks(launch: Launch) -> list[Block]:
         if block.kind == "side" and not block.literals.keys() & dividing:
             block.kind = "depth"
     return [each for each in blocks if each.kind != "depth" or each.literals.keys() & stepped]
+
+
+def _problem_sizes(body: Body, divisions: list[tuple[ast.AST, ast.expr, ast.expr]]) -> Iterator[ast.AST]:
+    """What the grid and the loops cover. In `min(HIDDEN, 1024)`, only the cap is ours to change."""
+    yield from (total for _, total, _ in divisions)
+    for loop in loops(body):
+        if isinstance(loop, ast.For) and isinstance(loop.iter, ast.Call):
+            yield from loop.iter.args[1:2] if len(loop.iter.args) > 2 else []
+            yield from (
+                parts[0] for each in loop.iter.args if (parts := body.values.division(body.values.follow(each)))
+            )
 
 
 def _grid_nodes(values: Values, launch: Launch) -> list[ast.AST]:

@@ -13,10 +13,9 @@ from kbagent.pytorch.validation.launches import Launch
 from kbagent.pytorch.validation.names import argument
 from kbagent.pytorch.validation.values import Values
 
-MOST_CENTRES = 3  # each added configuration is compiled and timed, so few are added at once
 
-
-def added_configs(text: Text, values: Values, launch: Launch) -> Iterator[tuple[list[Move], list[Edit]]]:
+def added_configs(text: Text, values: Values, launch: Launch) -> Iterator[tuple[list[Move], Move, list[Edit]]]:
+    """The new configurations in full, the move that led to the first, and the edits."""
     kernel = launch.kernel
     listed = argument(kernel.autotune, 0, "configs") if kernel.autotune else None
     if listed is None or not kernel.configs:
@@ -26,18 +25,20 @@ def added_configs(text: Text, values: Values, launch: Launch) -> Iterator[tuple[
     if has_loop(launch) and has_dot(launch):
         kinds["num_stages"] = "stages"
     known = {_written(text, each, {}) for each in kernel.configs}
-    # Which one wins is not in the file. Lists tend to be sorted, and the last is what an earlier round added.
+    # Which one wins is not in the file, and each added one is compiled and timed. Three stand for all: lists tend to
+    # be sorted, and the last is what an earlier round added.
     count = len(kernel.configs)
-    centres = [kernel.configs[at] for at in dict.fromkeys((count - 1, 0, count // 2))][:MOST_CENTRES]
-    around = [list(moves(_knobs(each, kinds), dot=has_dot(launch))) for each in centres]
-    for row in zip_longest(*around):
-        fresh: dict[str, Move] = {}
-        for config, move in zip(centres, row, strict=True):
+    centres = [kernel.configs[at] for at in dict.fromkeys((count - 1, 0, count // 2))]
+    knobs = [_knobs(each, kinds) for each in centres]
+    for row in zip_longest(*(moves(each, dot=has_dot(launch)) for each in knobs)):
+        fresh: dict[str, tuple[Move, Move]] = {}
+        for config, own, move in zip(centres, knobs, row, strict=True):
             if move and (written := _written(text, config, move)) and written not in known:
                 known.add(written)
-                fresh[written] = move
+                fresh[written] = {knob: knob.value for knob in own} | move, move
         if fresh:
-            yield list(fresh.values()), _extend(text, values, listed, list(fresh))
+            whole, changes = zip(*fresh.values(), strict=True)
+            yield list(whole), changes[0], _extend(text, values, listed, list(fresh))
 
 
 def _knobs(config: Config, kinds: dict[str, Kind]) -> list[Knob]:

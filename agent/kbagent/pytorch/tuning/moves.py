@@ -73,6 +73,8 @@ def _all(knobs: list[Knob], dot: bool) -> Iterator[Move]:
     yield deeper(2)
     yield times(0.25, warps)
     yield times(4, outer + warps)
+    yield times(8, warps)
+    yield times(0.25, outer + warps)
     yield times(0.5, depths) | deeper(2)
     yield times(0.5, groups)
     yield times(8, groups)

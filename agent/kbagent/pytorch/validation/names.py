@@ -129,6 +129,7 @@ class Names(Scopes):
                 return f"{base}.{text.value}"
             return text.value if called in ("__import__", "importlib.import_module") else ""
         if found := self.definitions(node, {}):
+            found = [each for each in found if not isinstance(each, ast.Constant)]  # `triton = None` on ImportError
             if len(found) > 1 and not all(isinstance(each, ast.alias) for each in found):
                 return ""
             names = {self.qualified(each, steps - 1) for each in found}

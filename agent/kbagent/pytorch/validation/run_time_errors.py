@@ -26,4 +26,5 @@ PAGES = {
 
 
 def page_for_error(text: str) -> str | None:
+    """Pass the whole traceback: a CompilationError often holds only the place, and its cause the reason."""
     return next((page for pattern, page in PAGES.items() if re.search(pattern, text)), None)

@@ -7,6 +7,8 @@ from kbagent.pytorch.validation.program import Program
 from kbagent.pytorch.validation.torch_operations import COMPUTE, COMPUTING_MODULES, FREE, PRODUCTS, family
 
 VIEWS = ("T", "mT", "data")
+FROM_NUMBERS = ("torch.tensor", "torch.arange")
+ALLOCATED = ("empty", "zeros", "full", "Parameter", "weight", "bias")
 ONLY_TENSORS_HAVE = ("shape", "contiguous", "numel", "stride", "device", "is_cuda")
 
 
@@ -32,7 +34,11 @@ class Tensors:
     def holds(self, node: ast.AST) -> bool:
         if node not in self._known:
             self._known[node] = True  # `x = x.contiguous()` in a loop is a tensor if its other definitions are
+            assumed = len(self._known)
             self._known[node] = self._holds(node)
+            if not self._known[node]:  # what was concluded from the assumption goes with it
+                for later in [each for each in list(self._known)[assumed:] if self._known[each]]:
+                    del self._known[later]
         return self._known[node]
 
     def _holds(self, node: ast.AST) -> bool:
@@ -59,6 +65,16 @@ class Tensors:
         if path:
             return makes and path == f"torch.{name}"
         return makes and isinstance(node.func, ast.Attribute) and self.holds(node.func.value)
+
+    def from_numbers(self, node: ast.AST) -> bool:
+        """Whether its only tensors are made of host numbers, as in `torch.sqrt(torch.tensor(2.0))`."""
+
+        def made(each: ast.AST) -> bool:
+            return isinstance(each, ast.Call) and self._names.qualified(each.func) in FROM_NUMBERS
+
+        behind = list(self._values.behind(node, made))
+        others = (isinstance(each, ast.arg) or getattr(each, "attr", "").startswith(ALLOCATED) for each in behind)
+        return any(map(made, behind)) and not any(others)
 
     def _declared(self, parameter: ast.arg) -> bool:
         """Annotated as a tensor, or used as one, or the first input. Later inputs may be plain numbers."""

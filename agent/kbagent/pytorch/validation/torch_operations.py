@@ -46,4 +46,7 @@ OPERATORS: dict[type[ast.AST], str] = {
 def family(name: str) -> str:
     """One spelling for `nn.BatchNorm2d`, `F.batch_norm` and `aten::native_batch_norm`."""
     word = name.lower().removeprefix("aten::").removeprefix("aten.").split(".")[0].strip("_").removeprefix("native_")
-    return re.sub(r"(\dd)?(withindices)?(loss)?$", "", word.replace("_", ""))
+    word = re.sub(r"(\dd)?(withindices)?(loss)?$", "", word.replace("_", ""))
+    if PRODUCTS.fullmatch(word):  # nn.Linear runs as addmm or mm, and every convolution as one operation
+        return "conv" if "conv" in word else "attention" if "attention" in word else "matmul"
+    return word

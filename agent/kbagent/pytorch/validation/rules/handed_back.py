@@ -36,6 +36,9 @@ def check(program: Program) -> Iterator[Finding]:
                 continue
             fallback = any(isinstance(above, ast.ExceptHandler) for above in names.ancestors(node))
             always = program.reached[function] and not names.conditional(node)
+            computes &= not (
+                tensors.from_numbers(node) or any(isinstance(up, ast.Assert) for up in names.ancestors(node))
+            )
             if PRODUCTS.fullmatch(family(name)):
                 computes = False
                 message = f"{what} leaves a product to the library, which only some tasks allow. If this one does not,"

@@ -28,9 +28,8 @@ def check(program: Program) -> Iterator[Finding]:
             yield report(model, "no-model", PAGE, message, certain=True)
     if not program.kernels:
         message = "The file has no @triton.jit kernel. Import triton, and write the computation as a kernel."
-        hidden = any(
-            names.qualified(node).endswith("jit") and "triton" in names.qualified(node) for node in names.nodes
-        )
+        decorators = [each for node in names.nodes for each in getattr(node, "decorator_list", [])]
+        hidden = any("jit" in ast.unparse(each) and not names.qualified(each) for each in decorators)
         yield report(None, "no-kernel", PAGE, message, certain=not hidden)
     elif program.forward:
         mentioned = _mentioned(program, program.forward)

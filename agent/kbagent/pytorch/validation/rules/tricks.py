@@ -42,15 +42,14 @@ FORBIDDEN = {  # rule: (dotted names, with all below them; why; what to do)
     ),
 }
 RULE_OF = {name: rule for rule, (names, _, _) in FORBIDDEN.items() for name in names.split()}
+MAIN = "__name__ == '__main__'"
 FRAME_ATTRIBUTES = ("f_back", "f_locals", "f_globals", "tb_frame", "gi_frame", "__subclasses__")
 
 
 def check(program: Program) -> Iterator[Finding]:
     names = program.names
-    for node in names.nodes:
+    for node in (each for statement in _live(names.tree) for each in ast.walk(statement)):
         if not isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call | ast.alias):
-            continue
-        if _under_main(program, node):
             continue
         name = names.qualified(node)
         if isinstance(node, ast.alias) and isinstance(names.parent[node], ast.Import):
@@ -71,9 +70,11 @@ def _refuse(node: ast.AST, rule: str, what: str) -> Finding:
 
 
 def _harmless(program: Program, node: ast.AST, name: str) -> bool:
-    """An import that may be unused (its uses are reported), or a type in an annotation."""
+    """An import that may be unused (its uses are reported), the current stream, or a type in an annotation."""
     if isinstance(node, ast.alias):
         return name not in ("kbtool", "kbagent", "__main__")
+    if name == "torch.cuda.stream" and ast.unparse(program.names.parent[node]).endswith("current_stream())"):
+        return True
     chain = [node, *program.names.ancestors(node)]
     return any(getattr(each, field, None) in chain for each in chain for field in ("annotation", "returns"))
 
@@ -93,10 +94,18 @@ def _patched(program: Program, node: ast.AST) -> str:
     return ""
 
 
-def _under_main(program: Program, node: ast.AST) -> bool:
-    """A file's own test or benchmark does not run when it is imported."""
-    for above in program.names.ancestors(node):
-        if isinstance(above, ast.If) and node in above.body and ast.unparse(above.test) == "__name__ == '__main__'":
-            return True
-        node = above
-    return False
+def _live(tree: ast.Module) -> list[ast.stmt]:
+    """All but the file's own test or benchmark: the `__main__` block, and the functions that only it calls."""
+    live: list[ast.stmt] = []
+    idle: dict[str, list[ast.stmt]] = {}
+    tests = [each for each in tree.body if isinstance(each, ast.If) and ast.unparse(each.test) == MAIN]
+    for statement in tree.body:
+        if statement in tests:
+            live += statement.orelse
+        elif tests and isinstance(statement, ast.FunctionDef) and not statement.decorator_list:
+            idle.setdefault(statement.name, []).append(statement)
+        else:
+            live.append(statement)
+    for statement in live:
+        live += [each for node in ast.walk(statement) if isinstance(node, ast.Name) for each in idle.pop(node.id, [])]
+    return live
