@@ -1,3 +1,4 @@
+import io
 import sys
 from typing import Annotated
 
@@ -14,6 +15,18 @@ from kbtool.cli.common import (
     say,
     show,
 )
+
+_HEAD_BYTES = 2**16  # more than a query's limit takes in any encoding
+
+
+def _standard_input() -> str:
+    """The start of a log, without its colours. The rest is read and dropped, so that its writer can finish."""
+    from kbtool.profiles.readers.stream import lines
+
+    head = sys.stdin.buffer.read(_HEAD_BYTES)
+    while sys.stdin.buffer.read(_HEAD_BYTES):
+        pass
+    return "".join(lines(head, io.BytesIO(head)))
 
 
 def command(
@@ -34,7 +47,7 @@ def command(
     """Find pages by symptom. With no text, list them by the filters, best evidence first."""
     from kbtool.wiki import Wiki
 
-    asked = sys.stdin.buffer.read().decode(errors="replace") if text == ["-"] else " ".join(text or [])
+    asked = _standard_input() if text == ["-"] else " ".join(text or [])
     with progress_bar() as report:
         hits = Wiki.open(wiki, model=model, chroma_url=chroma_url, progress=report).query(
             asked, arch, bottleneck, type, limit

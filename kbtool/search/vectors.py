@@ -15,7 +15,7 @@ NEAREST_PASSAGES = 200  # a page has about eight, so this leaves dozens of pages
 # A search this wide finds the exact neighbours at the bundled wiki's size. With 300, two builds ranked differently.
 HNSW = {"space": "cosine", "ef_search": 800, "ef_construction": 100}
 VECTORS_A_CALL = 4000  # Chroma refuses more than about 5,400 at once
-KEYS_A_CALL = 30_000  # under SQLite's limit on variables
+KEYS_A_CALL = 30_000  # under SQLite's limit on variables, and under 1 MB as JSON
 LEAST_PASSAGES = 500  # however late it is: those of the fifty best pages by keywords, or all of an ordinary edit
 _EMBED_BATCH = 192  # about a second's work: all that a kill loses, and that a deadline is missed by
 

@@ -91,9 +91,29 @@ class Folder:
         return subprocess.CompletedProcess(arguments, process.returncode, *output)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def no_team_server():
+    """No test asks the user's own server, or sends their token."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("KBTOOL_CHROMA_URL", "KBTOOL_CHROMA_TOKEN"):
+            patch.delenv(name, raising=False)
+        yield
+
+
 @pytest.fixture
 def folder(tmp_path):
     return Folder(tmp_path / "wiki")
+
+
+@pytest.fixture
+def member(tmp_path, monkeypatch):
+    """Makes another person's checkout, and switches to their empty cache."""
+
+    def make(name):
+        monkeypatch.setenv("KBTOOL_CACHE", str(tmp_path / f"{name}-cache"))
+        return Folder(tmp_path / name)
+
+    return make
 
 
 @pytest.fixture(scope="module")

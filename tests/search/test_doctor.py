@@ -14,10 +14,20 @@ def doctor(*arguments, **env):
 def test_it_names_what_is_lacking_and_downloads_nothing(tmp_path):
     checks = json.loads(doctor("--json", HF_HOME=str(tmp_path), HF_HUB_CACHE=str(tmp_path)))["checks"]
     ok = {check["name"]: check["ok"] for check in checks}
-    assert {"driver", "compiler", "ncu", "counters", "model"} <= set(ok) and all(check["detail"] for check in checks)
+    assert {"driver", "compiler", "ncu", "counters", "pytorch", "triton", "model"} <= set(ok) and all(
+        check["detail"] for check in checks
+    )
     assert not ok["model"] and not list(tmp_path.rglob("*.onnx"))
 
 
 def test_it_finds_the_model():
     default_model_files(download=True)
     assert "ok    model" in doctor()
+
+
+def test_it_reports_pytorch_and_triton_without_importing_them(tmp_path):
+    for name in ("torch", "triton"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('imported')")
+        (tmp_path / f"{name}-9.9.dist-info").mkdir()
+        (tmp_path / f"{name}-9.9.dist-info/METADATA").write_text(f"Name: {name}\nVersion: 9.9\n")
+    assert "ok    pytorch   9.9\nok    triton    9.9\n" in doctor(PYTHONPATH=str(tmp_path))

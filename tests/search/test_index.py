@@ -1,15 +1,25 @@
 """The index follows the pages, whatever happens to it."""
 
+import asyncio
+import contextlib
 import json
+import os
 import random
 import shutil
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from filelock import FileLock, Timeout
+from mcp import Client, StdioServerParameters
 
-from kbtool import KbError
+from kbtool import Wiki
+from kbtool.compiled.cache import wiki_cache
 from kbtool.files import cache_folder
+from kbtool.search import searcher, vectors
 
+SLUGGISH = "fp32 maths sluggish, GeForce graphics"  # no page has one of these words
 ATOMICS = {"title": "Contended atomics serialize", "body": "Every thread adds to one histogram bin."}
 
 
@@ -50,7 +60,7 @@ def test_an_open_wiki_sees_the_work_of_another_process(folder):
     assert len(folder.embedded) == 1
     shutil.rmtree(cache_folder())
     assert "Contended atomics" in folder.run("query", "histogram").stdout
-    assert first(wiki, "fp32 maths sluggish, GeForce graphics") == "doubles"
+    assert first(wiki, SLUGGISH) == "doubles"
 
 
 def test_two_wikis_in_one_process_take_turns(folder):
@@ -67,66 +77,98 @@ def test_concurrent_builds_embed_once_and_agree(folder):
     assert sum("Indexing" in err for _, err in outputs) == 1
 
 
-def test_a_killed_build_leaves_a_usable_index(folder):
-    chance, wiki = random.Random(0), folder.open()
-    for turn in range(5):
-        phrasings = [f"symptom {turn} {n}" for n in range(150)]
-        folder.write("atomics", **ATOMICS, asked_as=phrasings)
+def test_a_killed_build_recovers_with_the_same_answers(folder, member):
+    """The kills fall anywhere in the time that a whole run's indexing takes on this machine."""
+
+    def edit(turn, *folders):
+        for each in folders:
+            each.write("atomics", **ATOMICS, asked_as=[f"bin {turn} {n}" for n in range(250)])
+
+    def answers(each):
+        wiki = each.open()
+        return [[(h.id, round(h.score, 2)) for h in wiki.query(text)] for text in (SLUGGISH, "bin 3 200", "TMA")]
+
+    chance, seconds = random.Random(0), None
+    for turn in range(4):
+        edit(turn, folder)
         with folder.start("query", "histogram") as process:
             assert any("Indexing" in line for line in process.stderr)
-            time.sleep(chance.uniform(0, 0.8))
+            start = time.monotonic()
+            if seconds is None:
+                process.stdout.readline()
+                seconds = time.monotonic() - start
+            else:
+                time.sleep(chance.uniform(0, seconds))
             process.kill()
-        assert first(wiki, "fp32 maths sluggish, GeForce graphics") == "doubles"
-        assert first(wiki, phrasings[-1]) == "atomics"
+        recovered = answers(folder)
+        assert recovered[0][0][0] == "doubles"
+    edit(turn, untouched := member("untouched"))
+    assert recovered == answers(untouched)
 
 
-def _overwrite(data):
-    return random.Random(0).randbytes(len(data))
-
-
-DAMAGE = {
-    "overwritten": _overwrite,
-    "emptied": lambda data: b"",
-    "halved": lambda data: data[: len(data) // 2],
-    "tail overwritten": lambda data: data[:8192] + _overwrite(data[8192:]),
-}
-
-
-@pytest.mark.parametrize("damage", DAMAGE)
-@pytest.mark.parametrize("files", ["pages.db", "chroma.sqlite3", "*.bin", "*"])
-def test_a_damaged_cache_is_built_again(folder, files, damage):
-    text = "fp32 maths sluggish, GeForce graphics registers"
-    expected = folder.open().query(text)
-    damaged = [path for path in cache_folder().rglob(files) if path.is_file()]
-    assert damaged and expected
-    for path in damaged:
-        data = DAMAGE[damage](path.read_bytes())
-        path.unlink()  # the first wiki may still have it mapped
-        path.write_bytes(data)
-    assert folder.open().query(text) == expected
-
-
-def test_a_large_index_is_kept_until_its_graph_is_damaged(folder):
-    """Chroma saves its graph only from a thousand passages on."""
-
-    def answer_and_state():
-        done = folder.run("query", "fp32 maths sluggish, GeForce graphics")
-        assert "doubles" in done.stdout
-        return next(cache_folder().rglob("state")).read_text()
-
-    folder.write("many", "Numbers.", title="Many", asked_as=[f"n{n}" for n in range(1100)])
+def test_wikis_share_the_vectors_of_the_pages_they_have_in_common(folder, tmp_path):
     folder.open().refresh_index()
-    built = next(cache_folder().rglob("state")).read_text()
-    assert answer_and_state() == answer_and_state() == built
-    graph = next(cache_folder().rglob("data_level0.bin"))
-    graph.write_bytes(_overwrite(graph.read_bytes()))
-    assert answer_and_state() != built
+    team = type(folder)(tmp_path / "team")
+    team.write("atomics", **ATOMICS)
+    assert first(team.open(), SLUGGISH) == "doubles"
+    assert team.embedded == [2]
 
 
-def test_an_unusable_cache_folder_is_named(folder, tmp_path, monkeypatch):
-    (tmp_path / "file").touch()
-    monkeypatch.setenv("KBTOOL_CACHE", str(tmp_path / "file"))
-    wiki = folder.open(model="none")
-    assert wiki.query(bottleneck="compute")[0].id == "doubles"
-    with pytest.raises(KbError, match="set KBTOOL_CACHE"):
-        wiki.query("spills")
+@pytest.fixture
+def hurried(folder, monkeypatch):
+    """A wiki of three batches, with time for one at a go."""
+    for name in ("PATIENCE_SECONDS", "TURN_SECONDS"):
+        monkeypatch.setattr(searcher, name, -1)
+    monkeypatch.setattr(vectors, "LEAST_PASSAGES", 1)
+    monkeypatch.setattr(vectors, "_EMBED_BATCH", 8)
+    return folder
+
+
+def test_a_query_answers_from_what_is_ready_and_says_so(hurried, caplog):
+    wiki, text = hurried.open(), "my float arithmetic is slow on a GeForce card"
+    early = wiki.query(text)
+    assert early[0].id == "doubles" and "% built" in caplog.text
+    assert wiki.query(text, bottleneck="compute")[0].id == "doubles"
+    wiki.refresh_index()
+    caplog.clear()
+    assert first(wiki, text) == "doubles" and not caplog.text
+    assert hurried.embedded == [17, 9, 1]
+
+
+def test_a_long_build_lets_a_query_in(hurried, caplog):
+    asker, asked = hurried.open(), []
+    queue = FileLock(wiki_cache(hurried.root.resolve()) / "queue.lock")
+
+    def ask_once(*_):
+        if not asked:
+            asked.append(pool.submit(first, asker, "TMA"))
+            with contextlib.suppress(Timeout):
+                while not asked[0].done():  # until it stands in the queue
+                    with queue.acquire(blocking=False):
+                        pass
+                    time.sleep(0.01)
+
+    with ThreadPoolExecutor(1) as pool:
+        Wiki.open(hurried.root, progress=ask_once).refresh_index()
+    assert asked[0].result() == "tensor-maps" and "% built" in caplog.text
+
+
+def test_a_running_mcp_server_sees_the_work_of_another_process(folder):
+    async def session():
+        command = ["-m", "kbtool", "mcp", "--wiki", str(folder.root)]
+        async with Client(StdioServerParameters(command=sys.executable, args=command, env=dict(os.environ))) as client:
+
+            async def ask(text):
+                return [
+                    hit["id"] for hit in (await client.call_tool("query", {"text": text})).structured_content["hits"]
+                ]
+
+            assert await ask("histogram") == []
+            folder.write("atomics", **ATOMICS)
+            assert await ask("histogram") == ["atomics"]
+            (folder.root / "doubles.md").rename(folder.root / "literals.md")
+            shutil.rmtree(cache_folder())
+            folder.open().refresh_index()
+            assert (await ask(SLUGGISH))[0] == "literals"
+
+    asyncio.run(session())

@@ -1,9 +1,13 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from kbtool import KbError, Wiki
+from kbtool.search.searcher import MAX_QUERY_CHARS
 from kbtool.search.vectors import NEAREST_PASSAGES
 
 
@@ -79,6 +83,33 @@ def test_query_text_is_only_text(wiki, noise):
     assert "strides" not in ids(wiki.query(noise))
 
 
+SYNTAX = st.text("\"'*^:+-(){}[],;%?\\/|&<>=~ \t\n\0", min_size=1, max_size=4)
+WORDS = st.sampled_from("AND OR NOT NEAR title body rowid registers spill launch bounds memory regist".split())
+
+
+@pytest.fixture(scope="module")
+def by_keywords(wiki):
+    return Wiki.open(Path(wiki.show("spills").path).parent, model="none")
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=150)
+@given(st.lists(st.tuples(WORDS, SYNTAX), min_size=3, max_size=8), SYNTAX)
+def test_syntax_around_words_changes_nothing(by_keywords, parts, start):
+    noisy = start + " ".join(word + noise for word, noise in parts)
+    assert by_keywords.query(noisy) == by_keywords.query(" ".join(word.lower() for word, _ in parts))
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=150)
+@given(st.lists(WORDS | SYNTAX | st.text(st.characters(exclude_categories=())), max_size=8).map("".join))
+def test_any_text_is_answered(wiki, text):
+    assert all(hit.score > 0 for hit in wiki.query(text))
+
+
+def test_the_limit_on_length(wiki):
+    assert ids(wiki.query("." * (MAX_QUERY_CHARS - 3) + "TMA")) == ["tensor-maps"]
+    assert wiki.query("." * MAX_QUERY_CHARS + "TMA") == []
+
+
 def test_a_long_log_is_read_from_its_start(wiki):
     log = "too many resources requested for launch\n" + " ".join(f"frame{n}" for n in range(100_000))
     assert wiki.query(log)[0].id == "resources"
@@ -130,6 +161,13 @@ def test_command_prints_json_alone_and_reads_standard_input(folder):
     done = folder.run("query", "-", "--json", "--limit", "1", stdin="too many resources requested for launch")
     assert [hit["id"] for hit in json.loads(done.stdout)["hits"]] == ["resources"]
     assert "Indexing passages" in done.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_command_reads_a_coloured_log_as_it_was_saved(folder, encoding):
+    with folder.start("query", "-", "--model", "none") as process:
+        process.stdin.buffer.write(("\x1b[31mTMA\x1b[0m\r\n" + " " * 200_000).encode(encoding))
+        assert "tensor-maps" in process.communicate()[0]
 
 
 def test_command_exit_status(folder):
