@@ -11,6 +11,7 @@ from kbtool.files import is_inside, is_installed
 from kbtool.pages.folder import find_wiki, page_files
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_NOT_YAML = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
 MAX_NAME_CHARS = 100  # file systems stop at 255 bytes, and Windows at 260 for the whole path
 
 
@@ -21,7 +22,7 @@ def template(name: str, /, **values: str) -> str:
 
 def quoted(text: str) -> str:
     """As one line of YAML."""
-    return json.dumps("".join(filter(str.isprintable, " ".join(text.split()))), ensure_ascii=False)
+    return json.dumps(_NOT_YAML.sub("", " ".join(text.split())), ensure_ascii=False)
 
 
 def shown(path: Path) -> str:

@@ -106,7 +106,9 @@ def import_files(
                 f"{shown(path)}: {intel} of {len(file.patterns)} are for Intel GPUs, so queries with --arch skip them."
             )
         if not (address or credit):
-            result.notes.append(f"{shown(path)}: only its name is known. Give its origin with --source or --credit.")
+            result.notes.append(
+                f"{shown(path)}: its origin is unknown. To name it, delete its pages and import with --source."
+            )
     if large := [path for _, path, text in planned if len(text.encode(errors="replace")) > MAX_TEXT_BYTES]:
         raise KbError(f"{shown(large[0])} would be too large for a page. Split that pattern.")
     taken = taken_ids(source)

@@ -6,7 +6,7 @@ As little as possible is escaped, since `show` and agents get the Markdown itsel
 import re
 import textwrap
 
-_FENCE = re.compile(r"^ *(`{3,}|~{3,}) *([^`\n]*)\n(.*?)(?:^ *\1[`~]* *$|\Z)", re.MULTILINE | re.DOTALL)
+_FENCE = re.compile(r"^ *+(`{3,}+|~{3,}+) *+([^`\n]*+)\n(.*?)(?:^ *+\1[`~]*+$|\Z)", re.MULTILINE | re.DOTALL)
 _SPAN = re.compile(r"((?<!`)`[^`]+`(?!`))")
 _ITEM = re.compile(r"( *)([-*+]|\d{1,9}[.)]) +(?=\S)")
 _MARKUP = re.compile(
