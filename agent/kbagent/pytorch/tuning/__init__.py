@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 from kbagent.pytorch.tuning.blocks import find_blocks, merge
 from kbagent.pytorch.tuning.configs import added_configs
 from kbagent.pytorch.tuning.edits import Edit, Text
-from kbagent.pytorch.tuning.knobs import has_dot, launch_knobs
+from kbagent.pytorch.tuning.knobs import launch_knobs
 from kbagent.pytorch.tuning.moves import Move, moves
 from kbagent.pytorch.validation import validate
 from kbagent.pytorch.validation.launches import Launch
@@ -54,7 +54,7 @@ def _changes(program: Program, text: Text) -> list[Change]:
             for added, move, edits in added_configs(text, program.values, launch):
                 yield f"{prefix}autotune also {'; '.join(map(_note, added))}", edits, _remedy(move)
             return
-        for move in moves(list(launch_knobs(text, launch, blocks[launch])), dot=has_dot(launch)):
+        for move in moves(list(launch_knobs(text, launch, blocks[launch])), launch):
             edits = [edit for knob, value in move.items() for edit in knob.write(value)]
             replaced = {each for each in edits if each.end > each.start}
             if len({each.start for each in replaced}) == len(replaced):  # a shared constant cannot take two values

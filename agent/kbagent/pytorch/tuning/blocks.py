@@ -32,6 +32,8 @@ def literals(values: Values, node: ast.AST) -> dict[ast.AST, int]:
             found |= {node: number} if (number := values.number(node)) else {}
         elif steps := values.step(node):
             pending += steps
+        elif isinstance(node, ast.FunctionDef):  # a heuristic
+            pending += values.results(node)
         elif isinstance(node, ast.arg):  # of a constructor or of forward: the task may well leave it at its default
             function = values.names.parent[values.names.parent[node]]
             pending += filter(None, [defaults(function).get(node.arg)] if isinstance(function, ast.FunctionDef) else [])
@@ -59,8 +61,9 @@ def find_blocks(launch: Launch) -> list[Block]:
     for body in bodies:
         for _, extent in extents(body):
             found = literals(body.values, extent)
-            if found and all(map(is_power_of_two, found.values())) and found not in sizes.values():
-                sizes.setdefault(ast.unparse(extent), found)
+            if found and found not in sizes.values():
+                named = next((each for each in ast.walk(extent) if isinstance(each, ast.Name)), extent)
+                sizes.setdefault(ast.unparse(named), found)
     settings = {name: literals(values, values.given[p]) for name, p in kernel.parameters.items() if p in values.given}
     stepped = {each for body in bodies for step in loop_steps(body) for each in literals(body.values, step)}
     keyed = {each for key in meta_keys(values, launch).values() for each in settings.get(key, {})}
@@ -68,9 +71,9 @@ def find_blocks(launch: Launch) -> list[Block]:
     dividing = keyed | {each for _, _, divisor in divisions for each in literals(values, divisor)}
     fixed = {each for node in _problem_sizes(bodies[0], divisions) for each in literals(values, node)} - dividing
     free = {name: {node: found[node] for node in found if node not in fixed} for name, found in sizes.items()}
-    blocks = [Block(name, "side", found) for name, found in free.items() if found]
+    blocks = [Block(name, "side", found) for name, found in free.items() if _tunable(found)]
     for name, found in settings.items():
-        if found and found not in sizes.values() and all(map(is_power_of_two, found.values())):
+        if _tunable(found) and found not in sizes.values():
             if "GROUP" in name.upper() and any(bodies[0].calls("dot")) and not found.keys() & dividing:
                 blocks.append(Block(name, "group", found))
             elif found.keys() & dividing and name.isupper() and any(w in name for w in ("ROWS", "BLOCK", "PER_")):
@@ -81,6 +84,10 @@ def find_blocks(launch: Launch) -> list[Block]:
         if block.kind == "side" and not block.literals.keys() & dividing:
             block.kind = "depth"
     return [each for each in blocks if each.kind != "depth" or each.literals.keys() & stepped]
+
+
+def _tunable(found: dict[ast.AST, int]) -> bool:
+    return bool(found) and all(map(is_power_of_two, found.values()))
 
 
 def _problem_sizes(body: Body, divisions: list[tuple[ast.AST, ast.expr, ast.expr]]) -> Iterator[ast.AST]:

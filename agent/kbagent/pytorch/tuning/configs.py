@@ -6,8 +6,8 @@ from itertools import zip_longest
 
 from kbagent.pytorch.tuning.blocks import find_blocks
 from kbagent.pytorch.tuning.edits import Edit, Text
-from kbagent.pytorch.tuning.knobs import has_dot, has_loop
-from kbagent.pytorch.tuning.moves import DEFAULTS, Kind, Knob, Move, moves
+from kbagent.pytorch.tuning.knobs import has_loop
+from kbagent.pytorch.tuning.moves import DEFAULTS, Kind, Knob, Move, has_dot, moves
 from kbagent.pytorch.validation.kernels import Config
 from kbagent.pytorch.validation.launches import Launch
 from kbagent.pytorch.validation.names import argument
@@ -30,7 +30,7 @@ def added_configs(text: Text, values: Values, launch: Launch) -> Iterator[tuple[
     count = len(kernel.configs)
     centres = [kernel.configs[at] for at in dict.fromkeys((count - 1, 0, count // 2))]
     knobs = [_knobs(each, kinds) for each in centres]
-    for row in zip_longest(*(moves(each, dot=has_dot(launch)) for each in knobs)):
+    for row in zip_longest(*(moves(each, launch) for each in knobs)):
         fresh: dict[str, tuple[Move, Move]] = {}
         for config, own, move in zip(centres, knobs, row, strict=True):
             if move and (written := _written(text, config, move)) and written not in known:

@@ -6,15 +6,11 @@ from functools import partial
 
 from kbagent.pytorch.tuning.blocks import Block, literals
 from kbagent.pytorch.tuning.edits import Edit, Text
-from kbagent.pytorch.tuning.moves import DEFAULTS, Kind, Knob
+from kbagent.pytorch.tuning.moves import DEFAULTS, Kind, Knob, has_dot
 from kbagent.pytorch.validation.launches import Launch
 from kbagent.pytorch.validation.names import argument
 from kbagent.pytorch.validation.tiles import loops
 from kbagent.pytorch.validation.values import Values
-
-
-def has_dot(launch: Launch) -> bool:
-    return any(any(body.calls("dot", "dot_scaled")) for body in launch.bodies)
 
 
 def has_loop(launch: Launch) -> bool:

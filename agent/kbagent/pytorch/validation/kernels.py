@@ -112,6 +112,11 @@ def _configs(kernel: Kernel, values: Values, node: ast.AST) -> Iterator[Config]:
         for inner in islice(_turns(kernel, values, node.generators), MOST_CONFIGS):
             yield from _configs(kernel, inner, node.elt)
         return
+    elif len(choices := values.step(node)) > 1 and isinstance(
+        values.follow(choices[0]), ast.List | ast.ListComp
+    ):  # one list for each vendor, say, and any of them may run
+        kernel.every_config_runs = False
+        yield from _configs(kernel, values, choices[0])
     kernel.all_configs = False
 
 

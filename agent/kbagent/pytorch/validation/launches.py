@@ -98,7 +98,7 @@ def grids(values: Values, launch: Launch) -> tuple[list[ast.AST], ast.arg | None
     return [grid], None
 
 
-def meta_keys(values: Values, launch: Launch) -> dict[ast.Subscript, str]:
+def meta_keys(values: Values, launch: Launch) -> dict[ast.AST, str]:
     """Each `meta["NAME"]` in the grid's function."""
     if not (meta := grids(values, launch)[1]):
         return {}

@@ -33,6 +33,10 @@ def argument(call: ast.Call, at: int | None, name: str) -> ast.expr | None:
 
 
 class Names(Scopes):
+    def __init__(self, tree: ast.Module) -> None:
+        super().__init__(tree)
+        self._qualified: dict[ast.AST, str] = {}
+
     @cached_property
     def _calls(self) -> dict[str, list[ast.Call]]:
         found = defaultdict(list)
@@ -114,8 +118,11 @@ class Names(Scopes):
 
     def qualified(self, node: ast.AST, steps: int = MOST_STEPS) -> str:
         """`torch.nn.functional.relu` for `F.relu` and its aliases, `min` for the builtin, else the empty string."""
-        if not steps:
-            return ""
+        if steps and node not in self._qualified:
+            self._qualified[node] = self._qualify(node, steps)
+        return self._qualified.get(node, "")
+
+    def _qualify(self, node: ast.AST, steps: int) -> str:
         if isinstance(node, ast.alias):
             if isinstance(statement := self.parent[node], ast.ImportFrom):
                 return f"{statement.module}.{node.name}"
@@ -173,7 +180,7 @@ class Names(Scopes):
                 return True
             body = getattr(above, "body", None)
             for earlier in body[: body.index(place)] if isinstance(body, list) and place in body else []:
-                exits = (each for each in ast.walk(earlier) if isinstance(each, ast.Return | ast.Continue))
+                exits = (each for each in self.inside(earlier) if isinstance(each, ast.Return | ast.Continue))
                 if any(self.function(each) is function for each in exits):
                     return True
             if above is function:

@@ -31,10 +31,17 @@ class Scopes:
         self.bound: dict[tuple[ast.AST, str], list[Binding]] = defaultdict(list)
         self.attributes: dict[str, list[Binding]] = defaultdict(list)  # `anything.name = value`
         self._reaching: dict[ast.Name, list[Binding]] = {}
+        self._inside: dict[ast.AST, list[ast.AST]] = {}
         shared = [node for node in self.nodes if isinstance(node, ast.Global | ast.Nonlocal)]
         self._shared = {(self.scope(node), name): node for node in shared for name in node.names}
         for node in self.nodes:
             self._bind(node)
+
+    def inside(self, node: ast.AST) -> list[ast.AST]:
+        """`ast.walk`, remembered: the rules go over the same kernels many times."""
+        if node not in self._inside:
+            self._inside[node] = list(ast.walk(node))
+        return self._inside[node]
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parent:

@@ -52,7 +52,7 @@ def axes(values: Values, node: ast.AST | None, *, unbounded: bool = False) -> di
 
 
 def loops(body: Body) -> list[ast.For | ast.While]:
-    return [node for node in ast.walk(body.kernel.node) if isinstance(node, ast.For | ast.While)]
+    return [node for node in body.values.names.inside(body.kernel.node) if isinstance(node, ast.For | ast.While)]
 
 
 def loop_steps(body: Body) -> Iterator[ast.AST]:
@@ -72,19 +72,19 @@ def loop_steps(body: Body) -> Iterator[ast.AST]:
 def program_steps(body: Body) -> dict[str, set[int]]:
     """The names that a program's id is multiplied by, each with the grid axes that the id comes from."""
     found: dict[str, set[int]] = {}
-    for node in ast.walk(body.kernel.node):
+    sides = {ast.unparse(extent) for _, extent in extents(body)}
+    for node in body.values.names.inside(body.kernel.node):
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
             for size, index in ((node.left, node.right), (node.right, node.left)):
-                if isinstance(size, ast.Name):
+                if isinstance(size, ast.Name) and size.id in sides:
                     behind = body.values.behind(index, lambda each: body.values.names.operation(each) == "load")
                     if used := {axis for each in behind if (axis := body.values.axis(each)) is not None}:
                         found.setdefault(size.id, set()).update(used)
-    sides = {ast.unparse(extent) for _, extent in extents(body)}
-    return {name: used for name, used in found.items() if name in sides}
+    return found
 
 
 def checks_divisibility(values: Values) -> bool:
     """Whether host code asserts, or branches on, a remainder: its author has thought of partial tiles."""
-    tests = [node.test for node in values.names.nodes if isinstance(node, ast.Assert | ast.If)]
-    tests += [node for node in values.names.nodes if values.names.operation(node) == "static_assert"]  # type: ignore[misc]
+    tests: list[ast.AST] = [node.test for node in values.names.nodes if isinstance(node, ast.Assert | ast.If)]
+    tests += [node for node in values.names.nodes if values.names.operation(node) == "static_assert"]
     return any(isinstance(each, ast.Mod) for test in tests for each in ast.walk(test))

@@ -2,7 +2,8 @@
 
 import ast
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 from kbagent.pytorch.validation.names import MOST_STEPS, Given, Names, argument
 from kbagent.pytorch.validation.scopes import Function
@@ -50,19 +51,21 @@ class Values:
                 return [node.args[0]]
             function = self.follow(node.func)
             return self.results(function) if isinstance(function, ast.FunctionDef | ast.Lambda) else []
-        if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
-            whole, key = self.follow(node.value), node.slice.value
-            if isinstance(key, str):
-                return [found] if (found := (self.entries(whole) or {}).get(key)) else []
-            items = [self.items(each) for each in self.step(whole) or [whole]]
-            if isinstance(key, int) and all(each and key < len(each) for each in items):
-                return [each[key] for each in items if each]
+        if isinstance(node, ast.Subscript):
+            whole = self.follow(node.value)
+            if not isinstance(node.slice, ast.Constant):  # a table of settings by dtype
+                return [*whole.values] if isinstance(whole, ast.Dict) and len(whole.values) > 1 else []
+            key, wholes = node.slice.value, self.step(whole) or [whole]
+            tables: list[Mapping[Any, ast.expr]] = [
+                self.entries(each) or dict(enumerate(self.items(each) or [])) for each in wholes
+            ]
+            return [each[key] for each in tables] if all(key in each for each in tables) else []
         return self.names.definitions(node, self.given)
 
     def results(self, function: Function) -> list[ast.AST]:
         if isinstance(function, ast.Lambda):
             return [function.body]
-        exits = [each for each in ast.walk(function) if isinstance(each, ast.Return)]
+        exits = [each for each in self.names.inside(function) if isinstance(each, ast.Return)]
         return [each.value or each for each in exits if self.names.function(each) is function]
 
     def follow(self, node: ast.AST) -> ast.AST:

@@ -34,7 +34,7 @@ def check(program: Program) -> Iterator[Finding]:
             if not name or not value or name in safe:
                 continue
             same = {name} | {other for other, text in passed.items() if text == passed.get(name)}
-            loads = [each for each in body.values.behind(value) if each in set(body.calls("load"))]
+            loads = [each for each in body.values.behind(value) if program.names.operation(each) == "load"]
             read = [each for each in loads if isinstance(each, ast.Call) and _tensor(body, each) in same]
             # Reading back what this run wrote, as the second pass of a softmax does, is harmless.
             written = min(each.lineno for each in body.calls("store") if _tensor(body, each) in same)

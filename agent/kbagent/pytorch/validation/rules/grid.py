@@ -81,7 +81,7 @@ def _coverage(values: Values, launch: Launch, sizes: list[ast.expr]) -> Iterator
         elif fixed and known and fixed > min(known) and not loops(own[0]):
             message = f"The grid is for blocks of {fixed}, but {name} is {known[0]}. Use one value for both."
             yield report(node, "grid-block-size", PAGE, message)
-        by_block = keys.get(divisor) == name or (fixed and fixed in known)  # type: ignore[call-overload]
+        by_block = keys.get(divisor) == name or fixed in known
         floors = isinstance(node, ast.BinOp) and isinstance(node.op, ast.FloorDiv)
         rounded = any(isinstance(each, ast.BinOp) and type(each.op) is ast.Add for each in values.behind(dividend))
         exact = fixed and (total := values.number(dividend)) is not None and total % fixed == 0

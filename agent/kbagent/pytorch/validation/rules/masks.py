@@ -32,7 +32,7 @@ def check(program: Program) -> Iterator[Finding]:
                     yield report(call, RULE, PAGE, f"{message} boundary_check with the axes that can be partial.")
                 continue
             mask = argument(call, ACCESSES[name], "mask")
-            if mask and any(isinstance(each, ast.arg) for each in [values.follow(mask)]):
+            if mask and isinstance(values.follow(mask), ast.arg):
                 continue  # made by a caller that is not known
             spans, covered = axes(values, pointer, unbounded=True), axes(values, mask)
             if bare := sorted(side for side in spans if side in ragged and side not in covered):
@@ -45,12 +45,13 @@ def _ragged(body: Body) -> set[str]:
     """The sides that tile a dimension or were rounded up, unlike a head size that is the whole dimension."""
     sides = {ast.unparse(side): side for _, side in extents(body) if not isinstance(side, ast.Constant)}
     stepped = {node.id for step in loop_steps(body) for node in ast.walk(step) if isinstance(node, ast.Name)}
+    stepped.update(program_steps(body))
     found = set()
     for text, side in sides.items():
         behind = list(body.values.behind(side))
         rounded = any(body.values.names.operation(each) == "next_power_of_2" for each in behind)
         measured = any(getattr(each, "attr", "") in ("shape", "size") for each in behind)
-        if rounded or (not measured and (text in stepped or text in program_steps(body))):
+        if rounded or (not measured and text in stepped):
             found.add(text)
     return found
 
@@ -59,8 +60,8 @@ def _guarded(body: Body, access: ast.Call) -> bool:
     """Under a test such as `if EVEN_K:` or `if start + BLOCK <= n:`, which sets the whole tiles apart."""
     for above in body.values.names.ancestors(access):
         if isinstance(above, ast.If | ast.IfExp):
-            name = body.values.names.operation(access)
-            twins = [each for each in body.calls(name) if each is not access and each in set(ast.walk(above))]
+            name, inside = body.values.names.operation(access), set(body.values.names.inside(above))
+            twins = [each for each in body.calls(name) if each is not access and each in inside]
             if any(argument(each, ACCESSES[name], "mask") or argument(each, 3, "boundary_check") for each in twins):
                 return True
             if any(isinstance(each, ast.Lt | ast.LtE | ast.Gt | ast.GtE | ast.Mod) for each in ast.walk(above.test)):
