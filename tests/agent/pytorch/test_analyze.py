@@ -62,6 +62,15 @@ def catalog(tmp_path_factory):
         return load_catalog(bundled_wiki())
 
 
+@pytest.fixture(autouse=True)
+def one_thread():
+    """On a busy machine PyTorch's threads mostly wait for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture
 def task(tmp_path):
     def make(body, inputs="torch.randn(m, n)", yaml="", more=""):
@@ -133,7 +142,8 @@ def test_library_calls(task):
         ("x.relu()", "randn", None, None),
         ("x.exp().relu()", "rand", None, None),
         ("self.linear(x).relu()", "rand", None, None),
-        ("x.mean() * 1e-20", "rand", None, None),
+        ("x.mean() + 100", "rand", "nearly-constant", "less than 0.1%"),
+        ("x.mean(1) * 1e-20", "rand", None, None),
         ("x.argmax(1)", "rand", None, None),
     ],
 )

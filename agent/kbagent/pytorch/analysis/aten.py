@@ -38,6 +38,7 @@ LIBRARY_OPERATIONS = PRODUCTS | CONVOLUTIONS | ATTENTIONS | RECURRENT | _SOLVERS
 
 _FREE = _names(
     "empty empty_like empty_strided empty_permuted new_empty new_empty_strided _unsafe_view _reshape_alias lift_fresh"
+    " unsafe_split unsafe_split_with_sizes unsafe_chunk"
     " detach detach_ alias resize_ set_ record_stream is_same_size is_contiguous is_pinned is_strides_like_format"
     " is_non_overlapping_and_dense size stride dim numel storage_offset sym_size sym_stride sym_numel"
     " sym_storage_offset sym_is_contiguous _has_compatible_shallow_copy_type _assert_tensor_metadata"

@@ -18,13 +18,14 @@ CHECKED_ELEMENTS = 2**19
 DRAWS = 3
 WIDE_SCALE = 10  # takes normal draws past the bends of clamps, tanh and the like
 SAMPLED_ELEMENTS = 2**14  # kept of each intermediate result, to find where the input is lost
+NEARLY_CONSTANT = 1e-3  # of each output value: about the tolerance that float16 or TF32 needs
 UNCHANGED = 1e-10  # of the values before it: far above float64's rounding and far below float32's
 _BY_SIGN = ("relu", "leaky_relu", "elu", "celu", "_prelu_kernel", "abs", "sign", "sgn", "rrelu_with_noise", "threshold")
 _BOUNDING = ("hardtanh", "clamp", "clamp_min", "maximum")
 
 
 class Flaw(BaseModel):
-    kind: Literal["degenerate", "one-signed-inputs", "unread-input", "loose-tolerance"]
+    kind: Literal["degenerate", "nearly-constant", "one-signed-inputs", "unread-input", "loose-tolerance"]
     message: str
 
 
@@ -98,6 +99,11 @@ def _symptom(model: torch.nn.Module, draws: list[list[Any]]) -> tuple[str | None
     return ("changes only by rounding noise" if largest else "is constant"), runs
 
 
+def _is_near(first: _Run, second: _Run) -> bool:
+    pairs = list(zip(first.outputs, second.outputs, strict=True))
+    return bool(pairs) and all(a.shape == b.shape and torch.allclose(a, b, NEARLY_CONSTANT, 0) for a, b in pairs)
+
+
 def _where_lost(runs: list[_Run]) -> str:
     pairs = list(zip(runs[0].samples, runs[1].samples, strict=False))
     changes = [_distance(first, second) for (_, first), (_, second) in pairs]
@@ -122,6 +128,12 @@ def find_flaws(size: Size) -> list[Flaw]:
         torch.default_generator.manual_seed(0)
         model, own = size.build(size.reference_class, "cpu"), _draws(size)
         symptom, runs = _symptom(model, own)
+        if not symptom and all(_is_near(runs[0], _run(model, inputs, torch.float32)) for inputs in own[1:]):
+            message = (
+                f"Other inputs change the output by less than {NEARLY_CONSTANT:.1%}, so a constant may pass within the"
+                " tolerance. Long sums average the inputs out: vary their scale from draw to draw, or from row to row."
+            )
+            return [Flaw(kind="nearly-constant", message=message)]
         idle = {at: name for at, name in runs[0].idle.items() if all(at in run.idle for run in runs)}
         floats = [each for each in tensors_in(own) if each.is_floating_point()]
         if not floats or not all((each >= 0).all() for each in floats):

@@ -73,13 +73,13 @@ def read_once(steps: Iterable[Step]) -> dict[Value, int]:
 
 
 class Recorder(TorchDispatchMode):
-    def __init__(self) -> None:
+    def __init__(self, *, paused: bool = False) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.steps: list[Step] = []
         self.given: set[int] = set()
         """The storages of inputs and weights."""
         self.reads_values = False
-        self.paused = False
+        self.paused = paused
         self.also_library: set[str] = set()
         self._writers: dict[int, int] = {}
 

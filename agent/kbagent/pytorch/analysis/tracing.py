@@ -125,8 +125,9 @@ def _math(steps: list[Step], tensors: list[torch.Tensor], tf32: bool) -> Math:
 def trace(size: Size) -> Trace:
     size, recorder = replace(size), Recorder()  # its own module, whose tensors are left without data
     with shapes_only(size.uses_triton, recorder.launched):
-        model, arguments = size.build(size.reference_class, "meta"), size.inputs("meta")
-        init_arguments = size.init_inputs()
+        with Recorder(paused=True):  # answers for the values that a constructor reads
+            model, arguments = size.build(size.reference_class, "meta"), size.inputs("meta")
+            init_arguments = size.init_inputs()
         inputs = dict(zip(size.input_names(model, len(arguments)), arguments, strict=True))
         given = [(name, each) for name, value in inputs.items() for each in tensors_in(value)]
         if given and not any(each.numel() for _, each in given):
