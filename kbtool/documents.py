@@ -16,6 +16,7 @@ MAX_DEPTH = 40  # real frontmatter nests 4 deep, and a probe 8
 MAX_NODES = 100_000  # after expanding aliases, which can otherwise grow a few lines into gigabytes
 MAX_EXPANDED_CHARS = 8 * 2**20  # the same for the length of the values
 MAX_NUMBER_CHARS = 100  # converting a number takes quadratic time
+MAX_REPORTED = 200  # problems of one document; each takes a search for the nearest known word
 
 Key = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
@@ -41,6 +42,8 @@ class Document:
     lines: dict[Key, int] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     readable: bool = True
+    chars: int = 0
+    """Of all values, with aliases expanded."""
 
     def line(self, *key: str | int) -> int:
         """The line of a key, or of the nearest one above it that exists."""
@@ -80,7 +83,9 @@ class Document:
             return model.model_validate(self.data)
         except ValidationError as error:
             details = error.errors()
-        self.problems.extend(self.problem(rule, _explain(detail, model), *detail["loc"]) for detail in details)
+        self.problems.extend(
+            self.problem(rule, _explain(detail, model), *detail["loc"]) for detail in details[:MAX_REPORTED]
+        )
         if not salvage:
             return None
         bad = {detail["loc"][0] for detail in details if detail["loc"]}
@@ -143,12 +148,11 @@ def _check_depth(text: str) -> None:
 
 def _index(document: Document, root: yaml.Node, first_line: int) -> None:
     pending: list[tuple[Key, yaml.Node]] = [((), root)]
-    chars = 0
     while pending:
         above, node = pending.pop()
         if isinstance(node, yaml.ScalarNode):
-            chars += len(node.value)
-            if chars > MAX_EXPANDED_CHARS:
+            document.chars += len(node.value) + 1
+            if document.chars > MAX_EXPANDED_CHARS:
                 raise ValueError(f"it expands to more than {MAX_EXPANDED_CHARS // 2**20} MiB")
             if len(node.value) > MAX_NUMBER_CHARS and node.tag.endswith((":int", ":float")):
                 raise ValueError(f"a number is longer than {MAX_NUMBER_CHARS} digits")

@@ -1,4 +1,3 @@
-import gc
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -30,6 +29,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Check the wiki and its probes, and report every problem."""
+    from kbtool.compiled.cache import uncollected
     from kbtool.lint.run import lint
     from kbtool.pages.folder import find_wiki
 
@@ -38,11 +38,8 @@ def command(
     root = find_wiki(wiki, fall_back=False)
     if outside := [path for path in paths or [] if not path.resolve().is_relative_to(root.parent)]:
         raise KbError(f"{outside[0]} is not part of the wiki at {root}. To lint another wiki, pass --wiki.")
-    gc.disable()  # nearly all that lint allocates lives until it ends, so collecting only costs time
-    try:
+    with uncollected():
         problems = lint(root, only=paths or [], compile_code=compile)
-    finally:
-        gc.enable()
     errors = sum(problem.severity == "error" for problem in problems)
     if as_json or format is Format.json:
         print_json({"problems": problems})

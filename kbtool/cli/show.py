@@ -13,7 +13,8 @@ def command(
 ) -> None:
     """Print one page, with its measured values from the card asked for."""
     from kbtool.compiled.cache import load_catalog
-    from kbtool.pages.folder import find_wiki
+    from kbtool.compiled.catalog import NOT_OURS
+    from kbtool.pages.folder import find_wiki, is_strict
 
     catalog = load_catalog(find_wiki(wiki))
     entry = catalog.entry(id)
@@ -22,11 +23,12 @@ def command(
         print_json({"hits": [hit]})
         return
     show(f"# {hit.title}", bold=True)
-    show(
-        " · ".join(
-            [hit.id, hit.type, hit.evidence_level, ", ".join(entry.scope) or "all architectures", *hit.bottlenecks]
-        )
-    )
+    scope = ", ".join(entry.other_architectures or entry.scope) or "all architectures"
+    show(" · ".join([hit.id, hit.type, hit.evidence_level, scope, *hit.bottlenecks]))
+    if not is_strict(catalog.root):
+        show(NOT_OURS)
     show(f"\n{hit.text}")
     for source in entry.sources:
         show(f"Source: {source['title']} ({source.get('url') or source['header']})")
+    if entry.cited_ids:
+        show(f"Cites: {', '.join(entry.cited_ids)}")

@@ -17,6 +17,8 @@ from kbtool.pages.folder import bundled_wiki
 from kbtool.pages.vocabulary import Vocabulary
 
 DEFAULT_CARD = "h200"
+OTHER_VENDORS_SCOPE = "sm10"  # no toolkit targets it, so a page with this scope answers for no card of NVIDIA's
+NOT_OURS = "From another wiki: kbtool has measured none of its figures."
 EVIDENCE_ORDER = ("measured", "spec", "inferred", "anecdotal")
 # Private-use characters mark where a value goes, so code can never be mistaken for one.
 OPEN, CLOSE = "\ue000", "\ue001"
@@ -64,6 +66,10 @@ class Entry:
     pair_probe: str | None
     private: bool = True
     """False only for a page that came with kbtool. No other may leave the machine unless the user asks."""
+    other_architectures: list[str] = field(default_factory=list)
+    """Another vendor's, on a page that is about those alone."""
+    cited_ids: list[str] = field(default_factory=list)
+    """Other wikis keep their sources as pages, and cite them by id."""
 
     @property
     def text(self) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from kbtool import expressions
-from kbtool.compiled.catalog import CLOSE, OPEN, Entry, Run
+from kbtool.compiled.catalog import CLOSE, OPEN, OTHER_VENDORS_SCOPE, Entry, Run
 from kbtool.compiled.source import Source
 from kbtool.errors import KbError
 from kbtool.evidence.record import Record, Row
@@ -92,7 +92,7 @@ def entries(page: Page, source: Source) -> list[Entry]:
         anchor="",
         evidence_level=evidence_level(page, source),
         sections=list(sections.values()),
-        scope=meta.requires_sm or meta.architectures,
+        scope=meta.requires_sm or meta.architectures or [OTHER_VENDORS_SCOPE] * bool(page.other_architectures),
         bottlenecks=words("bottlenecks", meta.bottlenecks),
         operators=words("operators", meta.operators),
         languages=words("languages", meta.languages),
@@ -107,6 +107,8 @@ def entries(page: Page, source: Source) -> list[Entry]:
         gains=_gains(meta.pair, source),
         pair_probe=meta.pair.probe if meta.pair else None,
         private=source.private,
+        other_architectures=page.other_architectures,
+        cited_ids=page.cited_ids,
     )
     parts = [
         replace(whole, id=id, title=title, anchor=heading.anchor, sections=[sections[heading.line]])

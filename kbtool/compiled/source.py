@@ -15,11 +15,13 @@ from kbtool.files import is_inside
 from kbtool.pages.folder import (
     VOCABULARY_FILE,
     bundled_wiki,
+    checkout_of,
     extends_bundled,
     is_strict,
     page_files,
     read_vocabulary_text,
 )
+from kbtool.pages.foreign import source_ids
 from kbtool.pages.page import Page, read_page
 from kbtool.pages.schema import read_vocabulary
 from kbtool.pages.vocabulary import Vocabulary
@@ -64,6 +66,13 @@ class Source:
     def bundled(self) -> dict[str, Entry]:
         """The entries of the wiki that this one extends, by id, also those that it hides."""
         return load_catalog(bundled_wiki()).by_id if self.extends else {}
+
+    @cached_property
+    def ids(self) -> set[str]:
+        """All that a page may refer to. A checkout's wiki/ cites the sources/ beside it."""
+        ids = {id for page in self.pages for id in (page.id, *(part[0] for part in page.pitfalls))}
+        beside = source_ids(self.root.parent) if checkout_of(self.root) == self.root.parent else set()
+        return ids | beside | self.bundled.keys()
 
     @cached_property
     def _probe_folders(self) -> dict[str, Path]:

@@ -1,15 +1,24 @@
 """The KernelWiki family's frontmatter and pages of many pitfalls, in our terms."""
 
+import os
 import re
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from kbtool.errors import KbError
-from kbtool.hardware.arch import parse_scope
+from kbtool.files import is_inside, read_text
+from kbtool.hardware.arch import parse_scope, split_terms
+from kbtool.pages.folder import walk
 from kbtool.pages.markdown import Heading
 from kbtool.pages.schema import Frontmatter
 from kbtool.spec.experiment import listed
 
 _LEVEL_OF_CONFIDENCE = {"verified": "spec", "source-reported": "spec", "inferred": "inferred"}
+_OTHER_VENDOR = re.compile(
+    r"amd|gfx|[cr]dna|gcn|mi\d|ascend|davinci|atlas|apple|m\d|intel|xe|gaudi|tpu|trn|trainium|metax|xcore|c\d00|bw\d|dcu"
+)
+_ID = re.compile(r"""^id: {0,20}["']?([\w.:+-]+)""", re.IGNORECASE | re.MULTILINE)
 _NUMBERED_PITFALL = re.compile(r"(?:P|Pitfall\s*#?)?(\d{1,4})\s*[:.)—–-]\s+(.+)", re.IGNORECASE)
 
 
@@ -27,7 +36,24 @@ def translate(data: dict[str, Any]) -> dict[str, Any]:
     ours["sources"] = [source for each in [*listed(data.get("sources")), data] if (source := _source(each))]
     if known := [each for each in listed(data.get("architectures")) if _is_architecture(each)]:
         ours["architectures"] = known  # another vendor's beside them must not make the page apply everywhere
+    elif other_architectures(data):
+        del ours["architectures"]
     return ours
+
+
+def other_architectures(data: dict[str, Any]) -> list[str]:
+    named = (word for each in listed(data.get("architectures")) for word in split_terms(str(each).lower()))
+    return [word for word in named if _OTHER_VENDOR.match(word)]
+
+
+def source_ids(checkout: Path) -> set[str]:
+    """The ids in a checkout's sources/. There are thousands of those, so each is only glanced at."""
+    ids = set()
+    for name in walk(checkout / "sources") if is_inside(checkout / "sources", checkout) else []:
+        with suppress(KbError):
+            if not os.path.islink(name) and os.path.isfile(name) and (id := _ID.search(read_text(Path(name)))):  # noqa: PTH113, PTH114
+                ids.add(id[1])
+    return ids
 
 
 def cited_ids(data: dict[str, Any]) -> list[str]:

@@ -7,7 +7,17 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
+
+from kbtool.errors import KbError
+from kbtool.files import MAX_TEXT_BYTES
+
+# The longest real pages have 5,000 lines and 7,000 links, and nest 8 deep. At these limits one takes about a second.
+MAX_LINES = 50_000
+MAX_BLOCKS = 50_000
+MAX_BRACKETS = 25_000
+MAX_NESTING = 40  # a quote is one level and a list two
 
 _BACKTICKS = re.compile(r"`+")
 _CUSTOM_ANCHOR = re.compile(r"\{:?\s*#([\w-]+)\s*\}$")
@@ -45,7 +55,7 @@ class Fence:
             words = shlex.split(self.info)
         except ValueError:
             words = self.info.split()
-        return {name: value for name, _, value in (word.partition("=") for word in words[1:])}
+        return {name.lower(): value for name, _, value in (word.partition("=") for word in words[1:])}
 
 
 @dataclass
@@ -61,10 +71,21 @@ class Outline:
         return _HTML_ANCHOR.findall(self.prose)
 
 
+def _within_limits(state: StateBlock, _line: int, _end: int, _silent: bool) -> bool:
+    """Runs before each block. Past its own limit of nesting the parser would drop text without a word."""
+    if state.level > MAX_NESTING:
+        raise KbError(f"The page nests deeper than {MAX_NESTING} quotes or {MAX_NESTING // 2} lists. Flatten it.")
+    if len(state.tokens) > 3 * MAX_BLOCKS:  # each opens, has its text, and closes
+        raise KbError(f"The page has more than {MAX_BLOCKS:,} paragraphs and table cells. Split it into smaller pages.")
+    return False
+
+
 @cache
 def _parsers() -> tuple[MarkdownIt, MarkdownIt]:
     """Inline parsing is the slow part, so the first leaves it out and the second is used only where links can be."""
-    return MarkdownIt("commonmark").enable("table").disable("inline"), MarkdownIt("commonmark")
+    blocks = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING + 3}).enable("table").disable("inline")
+    blocks.block.ruler.before("table", "limits", _within_limits)
+    return blocks, MarkdownIt("commonmark").disable(["emphasis", "entity"])
 
 
 def slug(heading: str) -> str:
@@ -97,7 +118,11 @@ def _blank_code_spans(text: str) -> str:
 
 
 def outline(body: str, first_line: int = 1) -> Outline:
+    """Refuses a body past the limits."""
+    if body.count("\n") > MAX_LINES:
+        raise KbError(f"The page has more than {MAX_LINES:,} lines. Split it into smaller pages.")
     blocks, inline = _parsers()
+    brackets = 0
     references: dict[str, object] = {}
     tokens = blocks.parse(body, references)
     lines, found, anchors, line = body.split("\n"), Outline(""), dict[str, int](), first_line
@@ -114,7 +139,11 @@ def outline(body: str, first_line: int = 1) -> Outline:
             if "`" in token.content:
                 with_code.add(tuple(token.map))
             if token.type == "inline" and ("](" in token.content or (references and "[" in token.content)):
+                if (brackets := brackets + token.content.count("[")) > MAX_BRACKETS:
+                    raise KbError(f"The page has more than {MAX_BRACKETS:,} links or `[`. Split it into smaller pages.")
                 found.links += _links(inline.parseInline(token.content, references)[0], line)
+    if sum(len(link.target) for link in found.links) > MAX_TEXT_BYTES:  # one definition can serve many links
+        raise KbError("The page's links are longer than a page may be. Shorten them.")
     # Block by block, so that a stray backtick in one list item or table row cannot pair with one in the next.
     for start, end in with_code:
         lines[start:end] = _blank_code_spans("\n".join(lines[start:end])).split("\n")

@@ -1,5 +1,6 @@
 """One page, read from its file."""
 
+import os
 import re
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -8,10 +9,10 @@ from pathlib import Path
 
 from frontmatter.default_handlers import YAMLHandler
 
-from kbtool.documents import Document, Problem, parse_yaml
+from kbtool.documents import MAX_EXPANDED_CHARS, Document, Problem, parse_yaml
 from kbtool.errors import KbError
 from kbtool.files import is_inside, read_text
-from kbtool.pages.foreign import cited_ids, numbered_pitfalls, translate
+from kbtool.pages.foreign import cited_ids, numbered_pitfalls, other_architectures, translate
 from kbtool.pages.markdown import Heading, Outline, outline
 from kbtool.pages.schema import FAMILY_KEYS, Frontmatter
 
@@ -32,6 +33,8 @@ class Page:
     outline: Outline
     cited_ids: list[str]
     """Other wikis keep their sources as pages, and cite them by id."""
+    other_architectures: list[str]
+    """Those of other vendors, where the page names none of NVIDIA's."""
 
     @property
     def type(self) -> str:
@@ -80,14 +83,24 @@ def _split(text: str, path: Path) -> tuple[Document, str, int]:
     return document, body, 1 + text.count("\n", 0, len(text) - len(body))
 
 
+def _check_split(document: Document, parts: Outline) -> None:
+    """Each pitfall of a page of many gets a copy of its frontmatter."""
+    if (count := len(numbered_pitfalls(parts.headings))) and count * document.chars > MAX_EXPANDED_CHARS:
+        raise KbError(f"The frontmatter is too long to share among {count:,} pitfalls. Give each a file of its own.")
+
+
 def read_page(path: Path, root: Path, *, strict: bool) -> Page:
     """Never fails: what is wrong goes into the page's `document.problems`, and the rest is kept."""
     try:
-        if path.is_symlink() and not is_inside(path, root):
+        if os.path.islink(path) and not is_inside(path, root):  # noqa: PTH114 - never raises
             raise KbError("The page is a link to a file outside the wiki. Put the file itself here.")
+        if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113 - they never raise
+            raise KbError("The page is no plain file. Remove or rename it.")
         document, body, body_line = _split(read_text(path), path)
+        parts = outline(body, body_line)
+        _check_split(document, parts)
     except KbError as error:
-        document, body, body_line = Document(str(path), readable=False), "", 1
+        document, body, body_line, parts = Document(str(path), readable=False), "", 1, Outline("")
         document.problems.append(document.problem("unreadable", str(error)))
     document.fold_keys()
     data = document.data
@@ -97,12 +110,14 @@ def read_page(path: Path, root: Path, *, strict: bool) -> Page:
     meta = document.validate(Frontmatter, "schema", salvage=True)
     assert meta is not None
     relative = path.relative_to(root)
-    parts = outline(body, body_line)
     if strict:
         default_id = path.parent.name if path.stem.lower() in _FOLDER_PAGES and relative.parent.name else path.stem
     else:
         default_id = "-".join(relative.with_suffix("").parts)
+    default_id = default_id.encode(errors="replace").decode()  # a file's name need not be UTF-8
     first_heading = next((heading.text for heading in parts.headings if heading.level == 1), None)
     title = " ".join((meta.title or first_heading or default_id).split())
     cited = [] if strict else cited_ids(data)
-    return Page(path, relative.as_posix(), meta.id or default_id, title, meta, document, body, body_line, parts, cited)
+    others = [] if strict or meta.requires_sm or meta.architectures else other_architectures(data)
+    id = meta.id or default_id
+    return Page(path, relative.as_posix(), id, title, meta, document, body, body_line, parts, cited, others)

@@ -39,6 +39,10 @@ def _split_at_commas(value: Any) -> Any:
     return [word.strip() for word in value.split(",") if word.strip()] if isinstance(value, str) else listed(value)
 
 
+def _normal_words(value: Any) -> Any:
+    return list(map(_word, _split_at_commas(value)))
+
+
 def _keyed(value: Any) -> Any:
     """Words with no aliases may be given as a plain list."""
     words = _split_at_commas(value)
@@ -119,7 +123,7 @@ class Frontmatter(Strict):
     sources: Annotated[list[Source], BeforeValidator(_sources)] = []
     pair: Pair | None = None
     detectors: Annotated[list[Detector], BeforeValidator(listed)] = []
-    remedies: Annotated[list[Remedy], BeforeValidator(listed)] = []
+    remedies: Annotated[list[Remedy], BeforeValidator(_normal_words)] = []
     func_name: str | None = None
     namespace: str | None = None
     header: str | None = None

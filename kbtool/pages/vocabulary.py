@@ -51,6 +51,10 @@ class Vocabulary:
         near = {bottleneck, *(child for child, parent in self.parents.items() if parent == bottleneck)}
         return near | {child for child, parent in self.parents.items() if parent in near}
 
+    def with_parents(self, bottlenecks: list[str]) -> list[str]:
+        near = [*bottlenecks, *filter(None, map(self.parents.get, bottlenecks))]
+        return list(dict.fromkeys([*near, *filter(None, map(self.parents.get, near))]))
+
     def mentioned(self, text: str) -> list[str]:
         """The finer bottlenecks that a text names, for pages that list none."""
         joined = f"-{re.sub(r'[^a-z0-9]+', '-', text.lower())}-"

@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import dataclass
 
+from kbtool.compiled.catalog import NOT_OURS
 from kbtool.publish import labels, markup
 from kbtool.publish.evidence import claims_table
 from kbtool.publish.library import Article, Library, address
@@ -20,7 +21,7 @@ class Draft:
 
     parts: list[str]
     reached: list[Article]
-    listed: list[Article]
+    listed: set[Article]
     probes: list[str]
 
 
@@ -29,13 +30,20 @@ def facts(library: Library, article: Article, cards: list[str]) -> str:
     shown = [
         labels.level(entry.evidence_level),
         markup.span(markup.text(_TYPE_NAMES.get(entry.type, entry.type)), "kb-type"),
-        markup.span(labels.scope(entry.scope), "kb-scope"),
+        markup.span(markup.text(labels.scope_of(entry)), "kb-scope"),
         *[markup.span("bundled", "kb-type")] * library.is_inherited(entry),
         *(labels.bottleneck(library, word) for word in entry.bottlenecks),
         *(markup.link(markup.text(word), labels.filtered(operator=word)) for word in entry.operators),
         *([markup.span(markup.text(f"Values from {' and '.join(cards)}"), "kb-note")] if cards else []),
     ]
     return markup.box("kb-facts", " ".join(shown), searched=False)
+
+
+def caution(library: Library, article: Article) -> str:
+    unverified = "Unverified: kbtool has no record that bears this page out. Measure before you rely on it."
+    if article.entry.evidence_level == "anecdotal":
+        return markup.box("kb-caution", unverified, searched=False)
+    return "" if library.source.strict else markup.box("kb-caution", NOT_OURS, searched=False)
 
 
 def _signature(article: Article) -> str:
@@ -83,21 +91,31 @@ def repeat_command(*probes: str) -> str:
     return markup.fence(shlex.join(["kbtool", "probe", *probes]), "bash")
 
 
-def _sources(article: Article) -> str:
+def _sources(library: Library, article: Article) -> str:
     items = []
     for source in article.entry.sources:
         title, url = markup.text(source["title"]), outside(source.get("url", ""))
         items.append(f"[{title}]({url})" if url else f"{title}: {markup.code(source.get('header', ''))}")
+    for id in article.entry.cited_ids:
+        if id in library.by_id or not outside(id):
+            items.append(labels.title_link(library.by_id[id]) if id in library.by_id else markup.code(id))
     return markup.section("Sources", markup.box("kb-sources", markup.bullets(items), searched=False))
 
 
 def _its_pitfalls(library: Library, article: Article) -> list[Article]:
     entry = article.entry
     if entry.type == "pattern":
-        return [each for word in entry.bottlenecks for each in library.pitfalls_of(word)]
+        return [each for word in entry.bottlenecks for each in library.pitfalls_of(word)[: labels.MOST_LISTED]]
     if entry.type == "skill":
-        return [each for each in library.pitfalls if each.path.startswith(address(article.path))]
+        return library.pitfalls_under.get(address(article.path), [])
     return article.parts
+
+
+def _all_pitfalls(library: Library, article: Article) -> str:
+    """Where a pattern's own list is cut short."""
+    words = article.entry.bottlenecks if article.entry.type == "pattern" else []
+    long = (word for word in words if len(library.pitfalls_of(word)) > labels.MOST_LISTED)
+    return " · ".join(markup.link(f"All of {markup.text(word)}", labels.filtered(bottleneck=word)) for word in long)
 
 
 def _related(library: Library, article: Article) -> list[Article]:
@@ -115,22 +133,23 @@ def draft(library: Library, article: Article) -> Draft:
         library, article, values, measured_pair(library, article, with_code=not prose.has_pair)
     )
     pitfalls = _its_pitfalls(library, article)
-    related = [each for each in _related(library, article) if each not in pitfalls]
-    unverified = "Unverified: kbtool has no record that bears this page out. Measure before you rely on it."
+    shown = set(pitfalls[: labels.MOST_LISTED])
+    related = [each for each in _related(library, article) if each not in shown]
+    cited = [library.by_id[id] for id in entry.cited_ids if id in library.by_id]
     parts = [
         facts(library, article, [*values.cards]),
-        markup.box("kb-caution", unverified, searched=False) if entry.evidence_level == "anecdotal" else "",
+        caution(library, article),
         _signature(article),
         markup.box("kb-errors", markup.bullets(map(markup.code, entry.errors))),
         body,
         evidence,
         _detectors(article),
-        markup.section("Pitfalls", labels.listing(pitfalls)),
+        markup.section("Pitfalls", labels.listing(pitfalls), _all_pitfalls(library, article)),
         markup.section("Also asked as", markup.box("kb-asked", markup.bullets(map(markup.text, entry.asked_as)))),
-        _sources(article),
+        _sources(library, article),
         markup.section("Related", labels.listing(related)),
     ]
-    return Draft(parts, [*links.reached, *related, *article.parts], [*pitfalls, *related], probes)
+    return Draft(parts, [*links.reached, *related, *cited, *article.parts], {*shown, *related}, probes)
 
 
 def article_page(article: Article, drafted: Draft, backlinks: list[Article]) -> str:

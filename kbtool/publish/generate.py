@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from kbtool.errors import KbError
 from kbtool.publish import markup
-from kbtool.publish.article import Draft, article_page, draft, facts, repeat_command
+from kbtool.publish.article import Draft, article_page, caution, draft, facts, repeat_command
 from kbtool.publish.calculator import CALCULATOR_PAGE, calculator_page
 from kbtool.publish.home import HOME_PAGE, home_page
 from kbtool.publish.labels import PITFALLS_PAGE
@@ -13,19 +13,24 @@ from kbtool.publish.lists import ERRORS_PAGE, EXACT_MATCHES, errors_page, exact_
 from kbtool.publish.probe import PROBES_PAGE, probe_page, probes_page
 
 MAX_PARAGRAPH = 100_000  # far above real ones; the time that mkdocs takes grows with the square of it
+MAX_FORMATTED = 300_000  # characters: five times the longest real page, and seconds of work for mkdocs
+MAX_HEADINGS = 1000  # the search index takes time with the square of them
 # What odd text or odd numbers in one page or record can raise. It must not take the other pages down.
 _PAGE_ERRORS = (KbError, RecursionError, ArithmeticError, ValueError, OSError)
 
 
 def _draft(library: Library, article: Article) -> Draft:
     try:
+        if len(article.body) > MAX_FORMATTED or len(article.headings) > MAX_HEADINGS:
+            raise KbError(f"it has more than {MAX_FORMATTED:,} characters or {MAX_HEADINGS:,} headings")
         drafted = draft(library, article)
         if any(len(line) > MAX_PARAGRAPH for part in drafted.parts for line in part.split("\n")):
             raise KbError(f"a paragraph is longer than {MAX_PARAGRAPH:,} characters")
         return drafted
     except _PAGE_ERRORS as error:
         library.warn(article, f"it is shown as plain text ({error}). Simplify its Markdown.")
-        return Draft([facts(library, article, []), markup.fence(library.catalog.fill(article.body, None))], [], [], [])
+        text = markup.fence(library.catalog.fill(article.body, None))
+        return Draft([facts(library, article, []), caution(library, article), text], [], set(), [])
 
 
 def generate(library: Library) -> dict[str, str]:

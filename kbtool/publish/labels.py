@@ -9,6 +9,7 @@ from kbtool.publish import markup
 from kbtool.publish.library import Article, Library
 
 PITFALLS_PAGE = "pitfalls.md"
+MOST_LISTED = 100  # nobody reads further, and in a large wiki each page would grow with the number of pages
 LEVELS = {
     "measured": ("measured", "A claim of this page holds on a stored record, and can be run again"),
     "spec": ("spec", "Taken from a cited source"),
@@ -29,6 +30,11 @@ def scope(terms: list[str]) -> str:
     return ", ".join(parts) or "all architectures"
 
 
+def scope_of(entry: Entry) -> str:
+    """Plain text, which may be a page's own."""
+    return ", ".join(entry.other_architectures) or scope(entry.scope)
+
+
 def filtered(**filters: str) -> str:
     return f"{PITFALLS_PAGE}?{urlencode(filters, errors='replace')}"
 
@@ -43,10 +49,14 @@ def title_link(article: Article) -> str:
 
 
 def marks(entry: Entry) -> str:
-    return " ".join([level(entry.evidence_level), *[markup.span(scope(entry.scope), "kb-note")] * bool(entry.scope)])
+    return " ".join(
+        [level(entry.evidence_level), *[markup.span(markup.text(scope_of(entry)), "kb-note")] * bool(entry.scope)]
+    )
 
 
 def listing(articles: Iterable[Article]) -> str:
     """Left out of the search, which would otherwise find each page again wherever it is listed."""
-    items = markup.bullets(f"{title_link(each)} {marks(each.entry)}" for each in dict.fromkeys(articles))
-    return markup.box("kb-list", items, searched=False)
+    listed = list(dict.fromkeys(articles))
+    items = markup.bullets(f"{title_link(each)} {marks(each.entry)}" for each in listed[:MOST_LISTED])
+    rest = markup.span(f"And {len(listed) - MOST_LISTED:,} more.", "kb-note") if listed[MOST_LISTED:] else ""
+    return markup.box("kb-list", items, rest, searched=False)

@@ -12,8 +12,8 @@ from kbtool.compiled.entries import marked_body
 from kbtool.compiled.extending import with_own_probes
 from kbtool.compiled.inputs import BUNDLED
 from kbtool.compiled.source import Source
-from kbtool.pages.folder import bundled_wiki
-from kbtool.pages.markdown import Heading, outline
+from kbtool.pages.folder import bundled_wiki, checkout_of
+from kbtool.pages.markdown import Heading, github_slug, outline
 from kbtool.pages.page import Page, read_page
 
 MAX_NAME = 100  # of one folder or file; file systems stop at 255 bytes
@@ -33,7 +33,17 @@ class Article:
 
     @cached_property
     def headings(self) -> list[Heading]:
-        return outline(self.body).headings
+        return (self.page.outline if self.body == self.page.body else outline(self.body)).headings
+
+    @cached_property
+    def anchors(self) -> dict[str, tuple["Article", str]]:
+        """Where each anchor of the page now is, and its anchor there, if it is not the top."""
+        found: dict[str, tuple[Article, str]] = {}
+        for article in (self, *reversed(self.parts)):
+            found |= {github_slug(heading.text): (article, heading.anchor) for heading in article.headings}
+            found |= {heading.anchor: (article, heading.anchor) for heading in article.headings}
+            found |= {article.entry.anchor: (article, "")}
+        return found
 
 
 def safe_name(name: str) -> str:
@@ -56,12 +66,14 @@ class Library:
         self.root = root
         self.catalog = load_catalog(root)
         self.source = Source(root, with_user_records=True)
+        self._is_checkout = checkout_of(root) == root
         self.warnings: list[str] = []
         self.images: dict[str, Path] = {}
         self.articles: list[Article] = []
         self.by_file: dict[tuple[bool, str], Article] = {}
         """By whether the page is private, and its file: a team's page may have a bundled one's path."""
-        self._addresses: set[str] = set()
+        self._addresses: dict[str, int] = {}
+        """Each with the last number that was put after it."""
         self.probe_paths = {name: self._place(["probes", name]) for name in self.source.store.probes}
         self._hidden_probes = {name.removeprefix(BUNDLED) for name in self.probe_paths if name.startswith(BUNDLED)}
         entries = defaultdict(list)
@@ -106,8 +118,25 @@ class Library:
         return best_first(self.of_type("pitfall"))
 
     def pitfalls_of(self, bottleneck: str) -> list[Article]:
-        words = self.catalog.vocabulary.with_children(bottleneck)
-        return [each for each in self.pitfalls if words.intersection(each.entry.bottlenecks)]
+        """With those of its children."""
+        return self._pitfalls_by_word.get(bottleneck, [])
+
+    @cached_property
+    def _pitfalls_by_word(self) -> dict[str, list[Article]]:
+        found = defaultdict(list)
+        for each in self.pitfalls:
+            for word in self.catalog.vocabulary.with_parents(each.entry.bottlenecks):
+                found[word].append(each)
+        return found
+
+    @cached_property
+    def pitfalls_under(self) -> dict[str, list[Article]]:
+        """By the address of each folder above them."""
+        found = defaultdict(list)
+        for each in self.pitfalls:
+            for folder in PurePosixPath(each.path).parents:
+                found[f"{folder}/"].append(each)
+        return found
 
     @cached_property
     def patterns(self) -> dict[str, Article]:
@@ -118,15 +147,16 @@ class Library:
         names = [safe_name(name) for name in names]
         is_index = is_index or names[-1].lower() in _FOLDER_PAGES
         place = wanted = "/".join(names)
-        repeats = 1
         while place.lower() in self._addresses:
-            repeats += 1
-            place = f"{wanted}-{repeats}"
-        self._addresses.add(place.lower())
+            self._addresses[wanted.lower()] += 1
+            place = f"{wanted}-{self._addresses[wanted.lower()]}"
+        self._addresses[place.lower()] = 1
         return f"{place}/index.md" if is_index else f"{place}.md"
 
     def _add(self, page: Page, entries: list[Entry]) -> None:
         names = ["wiki", *PurePosixPath(page.relative).with_suffix("").parts]
+        if self._is_checkout and names[1] == "wiki" and names[2:]:
+            del names[1]  # the same addresses and menus as where --wiki names that folder
         is_index = names[-1].lower() in _FOLDER_PAGES
         path = self._place(names[:-1] if is_index else names, is_index=is_index)
         whole = Article(entries[0], page, path, marked_body(page, self.source))
@@ -134,11 +164,15 @@ class Library:
             whole.body = with_own_probes(whole.body, self._hidden_probes)
         if entries[0].anchor:
             whole.entry = replace(entries[0], id=page.id, type="page", title=page.title, bottlenecks=[], anchor="")
+            rest, done = [], 0
             for entry in entries:
                 section = entry.sections[0][1]
-                whole.body = whole.body.replace(section, "", 1)
+                if (start := whole.body.find(section, done)) >= 0:
+                    rest.append(whole.body[done:start])
+                    done = start + len(section)
                 place = self._place([*names[:-1], f"{names[-1]}-{entry.id.rpartition('-')[2]}"])
                 whole.parts.append(Article(entry, page, place, section.partition("\n")[2]))
+            whole.body = "".join([*rest, whole.body[done:]])
         self.by_file[whole.entry.private, page.relative] = whole
         self.articles += [whole, *whole.parts]
         for problem in page.document.problems:

@@ -24,12 +24,9 @@ def outside(url: str) -> str | None:
 
 
 def _find(whole: Article, anchor: str) -> tuple[Article, str] | None:
-    for article in (*whole.parts, whole):
-        if anchor and anchor == article.entry.anchor:
-            return article, ""
-        if any(heading.anchor == anchor for heading in article.headings):
-            return article, f"#{site_anchor(anchor)}"
-    return None
+    if not (found := whole.anchors.get(anchor)):
+        return None
+    return found[0], f"#{site_anchor(found[1])}" if found[1] else ""
 
 
 class Links:
@@ -74,7 +71,8 @@ class Links:
         if place and place.is_file_in(root):
             file = (root / place.file).resolve()
             if file.suffix.lower() in IMAGE_SUFFIXES and file.stat().st_size <= MAX_IMAGE_BYTES:
-                path = f"images/{digest([place.file] + ['bundled'] * self._library.is_inherited(entry))}{file.suffix.lower()}"
+                name = digest([place.file] + ["bundled"] * self._library.is_inherited(entry))
+                path = f"images/{name}{file.suffix.lower()}"
                 self._library.images[path] = file
                 return ROOT + path
         self._refuse(

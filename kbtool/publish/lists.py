@@ -42,9 +42,9 @@ def _filters(library: Library) -> str:
 
 
 def _row(library: Library, article: Article) -> str:
-    entry, parents = article.entry, library.catalog.vocabulary.parents
+    entry = article.entry
     data = {
-        "bottleneck": [*entry.bottlenecks, *(parents[word] for word in entry.bottlenecks if word in parents)],
+        "bottleneck": library.catalog.vocabulary.with_parents(entry.bottlenecks),
         "arch": [f"sm{number}" for number in ARCHITECTURES if entry.applies_to(number)],
         "operator": entry.operators,
         "evidence": [entry.evidence_level],

@@ -2,6 +2,7 @@
 
 import re
 
+from kbtool.compiled.catalog import NOT_OURS
 from kbtool.publish import labels
 from kbtool.publish.library import Article, Library
 from kbtool.publish.markup import blocks, bullets, clean
@@ -17,7 +18,7 @@ _GROUPS = {
 
 def _facts(article: Article) -> str:
     entry = article.entry
-    return "; ".join([labels.LEVELS[entry.evidence_level][0], labels.scope(entry.scope), *entry.bottlenecks])
+    return "; ".join([labels.LEVELS[entry.evidence_level][0], labels.scope_of(entry), *entry.bottlenecks])
 
 
 def _item(article: Article, up: str = "") -> str:
@@ -31,10 +32,12 @@ def _copy(library: Library, article: Article) -> str:
     return blocks(
         f"# {entry.title}",
         f"`{entry.id}`: {entry.type}; {_facts(article)}",
+        "" if library.source.strict else NOT_OURS,
         library.catalog.fill(article.body if article.parts else entry.text, None),
         bullets(_item(part, "../" * article.path.count("/")) for part in article.parts),
         blocks("## Error messages", bullets(entry.errors)) if entry.errors else "",
         blocks("## Sources", sources) if sources else "",
+        f"Cites: {', '.join(entry.cited_ids)}" if entry.cited_ids else "",
     )
 
 
@@ -46,6 +49,7 @@ def agent_files(library: Library) -> dict[str, str]:
         "# GPU kernel wiki",
         "> Pitfalls and skills of GPU kernel optimization. Each line gives a page's evidence level, the architectures"
         " that it applies to, and its bottlenecks.",
+        "" if library.source.strict else NOT_OURS,
         bullets(f"{word}: {meaning}." for word, meaning in labels.LEVELS.values()),
         *(blocks(f"## {title}", bullets(map(_item, each))) for title, each in groups.items() if each),
     )

@@ -1,5 +1,7 @@
 """The site's menus, which follow the wiki's folders."""
 
+import html
+import math
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +14,9 @@ from kbtool.publish.library import Article, Library
 from kbtool.publish.lists import ERRORS_PAGE
 from kbtool.publish.probe import PROBES_PAGE
 
+LONGEST_MENU = 100
+GROUP_SIZE = 25  # about a screenful
+_START_CHARS = 24  # of the titles that name a group
 _OWN_TABS = {"patterns": "Bottlenecks", "apis": "APIs", "hardware": "Hardware"}
 
 
@@ -42,7 +47,21 @@ def _items(folder: _Folder) -> list[Any]:
     items: list[Any] = [{_title(each.entry.title): each.path} for each in articles]
     for name, inner in folder.folders.items():
         items.append({_title(_folder_title(name, inner.index)): _items(inner)})
-    return items
+    return [*items[: bool(folder.index)], *_grouped(items[bool(folder.index) :])]
+
+
+def _grouped(items: list[Any]) -> list[Any]:
+    """Every page prints the menus above it, so long ones would make the site grow with the square of its pages."""
+    if len(items) <= LONGEST_MENU:
+        return items
+    size = max(GROUP_SIZE, math.ceil(len(items) / GROUP_SIZE))
+    groups = (items[at : at + size] for at in range(0, len(items), size))
+    return [{f"{_start(group[0])} to {_start(group[-1])}": _grouped(group)} for group in groups]
+
+
+def _start(item: dict[str, Any]) -> str:
+    title = html.unescape(next(iter(item)))
+    return markup.label(title if len(title) <= _START_CHARS else f"{title[:_START_CHARS].rstrip()}…")
 
 
 def navigation(library: Library) -> list[Any]:
@@ -61,7 +80,7 @@ def navigation(library: Library) -> list[Any]:
         "Errors": ERRORS_PAGE,
         "Topics": _items(top),
         **own,
-        "Probes": probes and [{"Probes": PROBES_PAGE}, *probes],
+        "Probes": probes and [{"Probes": PROBES_PAGE}, *_grouped(probes)],
         "Calculator": CALCULATOR_PAGE,
     }
     return [{title: items} for title, items in tabs.items() if items]

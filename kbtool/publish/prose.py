@@ -5,13 +5,13 @@ Here nothing of the page is copied: each token is written anew, with its text es
 """
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from kbtool.pages.markdown import Fence
+from kbtool.pages.markdown import MAX_NESTING, Fence
 from kbtool.publish import markup
 from kbtool.publish.code import Code, side_by_side
 from kbtool.publish.library import Article
@@ -25,7 +25,15 @@ _LEFT_OUT = re.compile(r"<!--.*?(?:-->|$)|</?(?:details|summary|div|p|center)>",
 
 @cache
 def _parser() -> MarkdownIt:
-    return MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    return MarkdownIt("commonmark", {"maxNesting": MAX_NESTING + 3}).enable(["table", "strikethrough"])
+
+
+@lru_cache(maxsize=1)  # a page's parts are written one after another
+def _definitions(body: str) -> dict[str, Any]:
+    references: dict[str, Any] = {}
+    if "]:" in body:
+        _parser().parse(body, references)
+    return references
 
 
 def _kind(node: Node) -> str:
@@ -46,9 +54,8 @@ class Prose:
         self.has_pair = False
 
     def write(self) -> str:
-        references: dict[str, Any] = {}
-        if self._article.entry.anchor and "]:" in self._article.page.body:
-            _parser().parse(self._article.page.body, references)  # a part's link definitions may lie outside it
+        # A part's link definitions may lie outside it.
+        references = _definitions(self._article.page.body) if self._article.entry.anchor else {}
         nodes = Node(_parser().parse(self._article.body, references)).children
         written, faulty = list[str](), None
         for at, node in enumerate(nodes):

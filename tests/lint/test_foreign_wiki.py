@@ -87,9 +87,7 @@ def test_asking_for_the_page_of_many_names_its_pitfalls(root):
 
 
 def test_what_we_cannot_verify_is_a_warning(root):
-    (root / "odd.md").write_text(
-        "---\narchitectures: gfx942\nconfidence: verified\nsources: [doc-gone]\n---\n[a](b.md)"
-    )
+    (root / "odd.md").write_text("---\narchitectures: warp9\nconfidence: verified\nsources: [doc-gone]\n---\n[a](b.md)")
     found = [(each.line, each.rule, each.severity) for each in lint(root, only=[root / "odd.md"])]
     assert found == [(2, "schema", "warning"), (3, "spec-without-source", "warning"), (6, "broken-link", "warning")]
 

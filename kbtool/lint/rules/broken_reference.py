@@ -8,8 +8,7 @@ from kbtool.lint.hints import Hints
 
 
 def check(source: Source) -> Iterator[Problem]:
-    ids = {page.id for page in source.pages} | {id for page in source.pages for id, _, _ in page.pitfalls}
-    ids, hints = ids | source.bundled.keys(), Hints()
+    ids, hints = source.ids, Hints()
     claims = {f"{name}.{claim}" for name, each in source.store.probes.items() for claim in each.probe.spec.claims}
     for page in source.pages:
         for key, noun, known in (("related", "page", ids), ("claims", "claim", claims)):

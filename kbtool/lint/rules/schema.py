@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from kbtool.compiled.source import Source
 from kbtool.documents import Problem
 from kbtool.errors import suggest
+from kbtool.pages.folder import VOCABULARY_FILE
 from kbtool.pages.schema import SECTIONS
 
 _REQUIRED = ("type", "title", "evidence_level")
@@ -16,6 +17,10 @@ _REQUIRED_BY_TYPE = {
 
 
 def check(source: Source) -> Iterator[Problem]:
+    for path in () if source.strict else source.root.glob("[vV][oO][cC][aA][bB]*"):
+        if path.name.lower() in (VOCABULARY_FILE, "vocabulary.yml"):
+            message = f"This file is not read, so the wiki is checked loosely. Name it {VOCABULARY_FILE}."
+            yield Problem(path=str(path), line=1, rule="schema", message=message)
     for page in source.pages:
         document, kind = page.document, page.meta.type
         if not (source.strict and document.readable):

@@ -22,17 +22,22 @@ _LINK_TARGET = re.compile(r"\]\([^()\n]*\)")
 
 def check(source: Source) -> Iterator[Problem]:
     for page in source.pages:
-        measured = [
-            range(heading.line, heading.line + text.count("\n") + 2)
+        measured = {
+            line
             for heading, text in page.sections()
             if heading.text.lower().startswith("measured")
-        ]
+            for line in range(heading.line, heading.line + text.count("\n") + 2)
+        }
         everywhere = source.strict and page.meta.evidence_level == "measured"
         if not (measured or everywhere):
             continue
         for match in _FIGURE.finditer(_LINK_TARGET.sub(lambda link: " " * len(link[0]), page.outline.prose)):
             line = page.line_at(match.start())
-            if everywhere or any(line in lines for lines in measured):
+            if everywhere or line in measured:
+                if not source.strict:
+                    message = "kbtool cannot run the figures of this section again. Measure before you rely on them."
+                    yield page.problem("typed-number", message, line)
+                    break
                 message = (
                     f"'{' '.join(match[0].split())}' is typed in. Name it in a probe, and write {{{{ probe.value }}}}."
                 )
