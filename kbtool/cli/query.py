@@ -1,3 +1,5 @@
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -45,10 +47,12 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Find pages by symptom. With no text, list them by the filters, best evidence first."""
+    from kbtool.compiled.cache import uncollected
     from kbtool.wiki import Wiki
 
+    atexit.register(gc.freeze)  # or Python would search all of Chroma for garbage on its way out
     asked = _standard_input() if text == ["-"] else " ".join(text or [])
-    with progress_bar() as report:
+    with uncollected(), progress_bar() as report:
         hits = Wiki.open(wiki, model=model, chroma_url=chroma_url, progress=report).query(
             asked, arch, bottleneck, type, limit
         )

@@ -5,8 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
-from importlib import import_module
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -19,15 +18,13 @@ from kbtool.search.address import Address
 from kbtool.search.database import Damaged, remove_database
 from kbtool.search.folders import Turns, writable
 from kbtool.search.keywords import terms
-from kbtool.search.subject import is_on_subject
+from kbtool.search.matching import Matching
 from kbtool.search.tables import TABLES_FILE, Tables
 
 if TYPE_CHECKING:
     from kbtool.search.vectors import VectorIndex
 
 MAX_QUERY_CHARS = 4000  # the model reads only the first thousand or so
-PHRASE_WORDS = 3  # fewer stand in a row by chance
-COVERING_PAGES = 3
 PATIENCE_SECONDS = 18  # with the start of the process and the last batch, a first query ends well within 30
 TURN_SECONDS = 5  # how long a build keeps another process waiting
 _ATTEMPTS = 3  # the tables and Chroma may each be found damaged once
@@ -62,11 +59,14 @@ class Searcher:
         try:
             with uncollected(), ThreadPoolExecutor(1) as pool:  # the model loads while Chroma is imported
                 loading = pool.submit(load_model, self._model)
-                home = import_module(f"kbtool.search.chroma_{'server' if self._server else 'folder'}")
-            model = loading.result()
-            if self._server:
-                return VectorIndex(home.ChromaServer(self._server, model.fingerprint), model)
-            return VectorIndex(home.ChromaFolder(self._folder / f"vectors-{model.fingerprint}"), model)
+                if self._server:
+                    from kbtool.search.chroma_server import ChromaServer
+
+                    return VectorIndex(ChromaServer(self._server, loading.result().fingerprint), loading.result())
+                from kbtool.search.chroma_folder import ChromaFolder
+
+                folder = self._folder / f"vectors-{loading.result().fingerprint}"
+                return VectorIndex(ChromaFolder(folder), loading.result())
         except ModelUnavailable as error:
             _log.warning("%s", error)
         except ImportError as error:
@@ -108,7 +108,7 @@ class Searcher:
                 return True
             end = time.monotonic() + TURN_SECONDS
             vectors.refresh(
-                tables, version, self._progress, (), lambda: time.monotonic() > end and self._turns.another_waits()
+                tables, version, self._progress, list, lambda: time.monotonic() > end and self._turns.another_waits()
             )
             return not vectors.lacking
 
@@ -124,34 +124,23 @@ class Searcher:
         self, catalog: Catalog, entries: Sequence[Entry], text: str, limit: int, waited_seconds: float
     ) -> list[ranking.Ranked]:
         """`waited_seconds` have gone into reading the wiki, and count against the time for indexing it."""
-        if not (words := terms(text := _readable(text))):
+        if not terms(text := _readable(text)):
             return []
         self.begin(text)
         vectors, end = self._vectors, time.monotonic() + PATIENCE_SECONDS - waited_seconds
-        allowed, pages, length = {entry.id: entry for entry in entries}, len(catalog.by_id), len(text.split())
         if not self._exact or self._exact.catalog is not catalog:
             self._exact = ranking.ExactMatches(catalog)
-        exact = self._exact.bonuses(text, allowed)
+        allowed, exact = {entry.id: entry for entry in entries}, self._exact
 
         def read(tables: Tables, version: str) -> list[ranking.Ranked]:
-            keywords, bonuses, neighbours = tables.keywords, dict(exact), []
-            scores = keywords.scores(words, allowed)
-            quoting = keywords.phrase_scores(text, allowed) if length == 1 or length >= PHRASE_WORDS else {}
-            if length > 1:
-                bonuses |= {id: bonuses.get(id, 0) + ranking.LOOKUP_BONUS / 2 for id in quoting}
-            if vectors:
-                vectors.refresh(tables, version, self._progress, [*bonuses, *scores], lambda: time.monotonic() > end)
-                neighbours = vectors.nearest(tables, text, allowed, pages)
-                if vectors.lacking:
-                    _warn_unfinished(len(vectors.lacking), len(tables.keys()))
-            if length == 1 and quoting:  # a name is looked up: a page that lacks it is no answer, however similar
-                scores, neighbours = quoting, [each for each in neighbours if each.entry in quoting]
-            elif not bonuses:
-                overlap = partial(keywords.coverage, words, list(scores)[:COVERING_PAGES])
-                similarity = neighbours[0].similarity if neighbours else None
-                if not is_on_subject(similarity, keywords.unknown(words), overlap, pages):
-                    return []
-            return ranking.fuse(allowed, neighbours, scores, bonuses, words, limit)
+            matching = Matching(text, allowed, tables.keywords, exact)
+            if not vectors:
+                return matching.ranked([], limit)
+            vectors.refresh(tables, version, self._progress, matching.likeliest, lambda: time.monotonic() > end)
+            neighbours = vectors.nearest(tables, text, allowed, len(catalog.by_id), matching.likeliest)
+            if vectors.lacking:
+                _warn_unfinished(len(vectors.lacking), len(tables.keys()))
+            return matching.ranked(neighbours, limit)
 
         return self._in_turn(catalog, read)
 

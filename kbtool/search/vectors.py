@@ -72,16 +72,16 @@ class VectorIndex:
         self._chroma.discard()
 
     def refresh(
-        self, tables: Tables, version: str, progress: Progress, first: Sequence[str], stop: Callable[[], bool]
+        self, tables: Tables, version: str, progress: Progress, first: Callable[[], list[str]], stop: Callable[[], bool]
     ) -> None:
-        """Takes the pages in `first` first, then what costs least, until `stop` says so."""
+        """Takes the pages that `first` names first, then what costs least, until `stop` says so."""
         self.lacking = set()
         if self._chroma.holds(version):
             return
         self.lacking = self._chroma.lacking(tables.keys())
         texts = tables.texts(self.lacking)
         known = self._embeddings.known(list(texts)) if texts else set()
-        urgent = [key for id in first for key in sorted(tables.keys([id]) & self.lacking)]
+        urgent = [key for id in (first() if texts else ()) for key in sorted(tables.keys([id]) & self.lacking)]
         rest = sorted(texts, key=lambda key: (key not in known, len(texts[key]), key))
         embedded, to_embed = 0, len(texts) - len(known)
         for batch in _by_work(list(dict.fromkeys([*urgent, *rest])), known):
@@ -105,19 +105,27 @@ class VectorIndex:
             pool.shutdown(wait=False)
         return self._asked[1]
 
-    def nearest(self, tables: Tables, text: str, allowed: Collection[str], pages: int) -> list[Neighbour]:
-        """Among the passages of the allowed pages, nearest first. The wiki has `pages` in all."""
+    def nearest(
+        self, tables: Tables, text: str, allowed: Collection[str], pages: int, meanwhile: Callable[[], object]
+    ) -> list[Neighbour]:
+        """Among the passages of the allowed pages, of `pages` in all, nearest first. `meanwhile` runs beside Chroma."""
         asked = self.begin(text)
+
+        def search(count: int, keys: list[str] | None) -> dict[str, float]:
+            with ThreadPoolExecutor(1) as pool:
+                searching = pool.submit(lambda: self._chroma.nearest(asked.result(), count, keys))
+                meanwhile()
+                return searching.result()
+
         if not self._chroma.shared and 2 * len(allowed) >= pages:
             # Naming the keys takes longer than the search. A wider search gives the same, if enough remain.
             count = NEAREST_PASSAGES if len(allowed) == pages else int(1.25 * NEAREST_PASSAGES * pages / len(allowed))
-            distances = self._chroma.nearest(asked.result(), count, None)
-            found = _neighbours(tables, distances, allowed)
+            found = _neighbours(tables, distances := search(count, None), allowed)
             if len(found) >= NEAREST_PASSAGES or len(distances) < count:
                 return found
         distances = {}
         for batch in batches(sorted(tables.keys(allowed) - self.lacking), KEYS_A_CALL):
-            distances |= self._chroma.nearest(asked.result(), NEAREST_PASSAGES, batch)
+            distances |= search(NEAREST_PASSAGES, batch)
         return _neighbours(tables, distances, allowed)
 
 
