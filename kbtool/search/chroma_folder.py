@@ -2,13 +2,13 @@
 
 An embedded Chroma goes stale when another process writes, and may be left torn by a kill. So a state file is removed
 before any write and written afresh after it: with no state file the folder is rebuilt, and with a new one it is
-reopened.
+reopened. On a damaged file Chroma may crash the process, so checksums are compared before it is opened.
 """
 
 import secrets
 import shutil
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -37,24 +37,31 @@ def _as_damage() -> Iterator[None]:
         raise Damaged(str(error)) from error
 
 
+def _checksum(paths: Iterable[Path]) -> str:
+    checksum = 0
+    for path in sorted(paths):
+        with path.open("rb") as file:
+            while block := file.read(2**20):
+                checksum = zlib.crc32(block, checksum)
+    return f"crc{checksum}"
+
+
 class ChromaFolder:
     shared = False
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._state = folder, folder / "state"
+        self._seal = folder / "seal"  # the database's checksum, apart from the state because even opening changes it
         self._client: Any = None
         self._collection: Any = None
         self._seen_state: str | None = None
 
-    def _checksum(self) -> str:
-        """Of the graph that Chroma has saved. It crashes the process on a damaged one."""
-        checksum = 0
-        for saved in sorted(self._folder.glob("chroma/*/index_metadata.pickle")):
-            for path in sorted(saved.parent.iterdir()):
-                with path.open("rb") as file:
-                    while block := file.read(2**20):
-                        checksum = zlib.crc32(block, checksum)
-        return f"crc{checksum}"
+    def _graph_checksum(self) -> str:
+        saved = self._folder.glob("chroma/*/index_metadata.pickle")
+        return _checksum(path for each in saved for path in each.parent.iterdir())
+
+    def _database_checksum(self) -> bytes:
+        return _checksum([self._folder / "chroma/chroma.sqlite3"]).encode()
 
     def _open(self, state: str | None) -> None:
         client, self._client, self._seen_state = self._client, None, None
@@ -62,8 +69,8 @@ class ChromaFolder:
             client.close()
         if state is None:
             shutil.rmtree(self._folder / "chroma", ignore_errors=True)
-        elif self._checksum() not in state.split():
-            raise Damaged("the graph of vectors has changed")
+        elif self._graph_checksum() not in state.split() or self._database_checksum() != self._seal.read_bytes():
+            raise Damaged("Chroma's files have changed")
         # Chroma shares one client among all who open a path in this process, and that one may be stale.
         SharedSystemClient.clear_system_cache()
         self._client = chromadb.PersistentClient(self._folder / "chroma", Settings(anonymized_telemetry=False))
@@ -72,6 +79,7 @@ class ChromaFolder:
         )
         if state and not state.endswith(f" {self._collection.count()}"):
             raise Damaged("passages are missing")
+        self._seal.write_bytes(self._database_checksum())
         self._seen_state = state
 
     def holds(self, version: str) -> bool:
@@ -104,7 +112,8 @@ class ChromaFolder:
     def settle(self, version: str | None) -> None:
         with _as_damage():
             count = self._collection.count()
-        self._seen_state = f"{version or 'unfinished'} {secrets.token_hex(8)} {self._checksum()} {count}"
+        self._seal.write_bytes(self._database_checksum())
+        self._seen_state = f"{version or 'unfinished'} {secrets.token_hex(8)} {self._graph_checksum()} {count}"
         write_atomic(self._state, self._seen_state)
 
     def discard(self) -> None:

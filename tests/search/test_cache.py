@@ -25,7 +25,13 @@ def _overwrite(data):
     return random.Random(0).randbytes(len(data))
 
 
+def _speckle(data):
+    chance = random.Random(0)
+    return bytes(chance.randrange(256) if byte and chance.random() < 0.002 else byte for byte in data)
+
+
 DAMAGE = {
+    "speckled": _speckle,
     "overwritten": _overwrite,
     "emptied": lambda data: b"",
     "halved": lambda data: data[: len(data) // 2],
