@@ -42,7 +42,9 @@ def _report(attempt: Attempt, catalog: Catalog) -> KernelReport | None:
 def advise(trial: Trial, catalog: Catalog) -> Advice:
     best, focus, vocabulary = trial.best, trial.state.settings.focus, catalog.vocabulary
     report = _report(best, catalog)
-    arch = (report.arch if report else None) or getattr(trial.task.spec, "arch", None)
+    arch = (report.arch if report else None) or (
+        best.outcome.card.arch if best.outcome.card else getattr(trial.task.spec, "arch", None)
+    )
     operator = vocabulary.find("operators", trial.task.spec.operator or "".join(best.outcome.operators[:1]))
     languages, last = set(trial.backend().languages), trial.state.attempts[-1].outcome
     explaining = [catalog.by_id[each.page] for each in (*last.errors, *last.warnings) if each.page in catalog.by_id]
@@ -55,11 +57,13 @@ def advise(trial: Trial, catalog: Catalog) -> Advice:
     finer = report.sub_bottleneck if report else None
     found = [catalog.by_id[finding.id] for finding in (report.findings if report else [])]
     found.sort(key=lambda entry: bool(focus) and not wanted.intersection(entry.bottlenecks))
-    usable = [
-        each
-        for each in listing(select(catalog, arch, None, None), catalog, None)
-        if languages.intersection(each.languages or ["cuda"])
-    ]
+
+    def speaks(entry: Entry) -> bool:
+        return bool(languages.intersection(entry.languages or ["cuda"]))
+
+    usable = list(filter(speaks, listing(select(catalog, arch, None, None), catalog, None)))
+    # A finding's cause holds in any language, but its code is of no use in another.
+    foreign, found = [each for each in found if not speaks(each)], list(filter(speaks, found))
     skills = [
         each for each in usable if each.type == "skill" and (operator in each.operators or finer in each.bottlenecks)
     ]
@@ -87,6 +91,6 @@ def advise(trial: Trial, catalog: Catalog) -> Advice:
         and (wanted.intersection(each.bottlenecks) or (is_linked(each) and not focus))
     ]
     pitfalls.sort(key=lambda each: (finer not in each.bottlenecks, not is_linked(each), operator not in each.operators))
-    pages = [*explaining[:2], *found[:1], *skills[:1], *found[1:], *pitfalls[:OTHER_PITFALLS], *others[:1]]
+    pages = [*explaining[:2], *found[:1], *skills[:1], *found[1:], *pitfalls[:OTHER_PITFALLS], *others[:1], *foreign]
     card = card_model(best.outcome.card.name) if best.outcome.card else None
     return Advice(report, card or arch, list({each.id: each for each in pages}.values()), pitfalls[OTHER_PITFALLS:])

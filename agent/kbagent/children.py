@@ -20,8 +20,9 @@ from typing import ClassVar
 from pydantic import BaseModel
 
 from kbagent.backend import Backend, Spec
+from kbagent.child import POLL_SECONDS
 from kbagent.outcome import Outcome, Profiled
-from kbagent.processes import POLL_SECONDS, running
+from kbagent.processes import running
 from kbagent.task import Files
 from kbtool.errors import KbError
 from kbtool.gpu.toolkit import find_tool, require_driver
@@ -34,6 +35,7 @@ _SANITIZERS = {"memcheck": r"Invalid __\w+__|Misaligned|[Oo]ut-of-range|out of b
 _QUIET = ["--report-api-errors", "no"]
 # Allocations can lie back to back, and without padding a read past one is a valid read of the next.
 _OPTIONS = {"memcheck": [*_QUIET, "--padding", "512"], "racecheck": _QUIET}
+_PROFILED = ["--metrics", ",".join(COLLECTED), "--launch-count", "32"]  # each launch takes up to a second
 _SHOWN_LINES = 4
 
 
@@ -68,6 +70,10 @@ class ChildBackend(Backend[Spec]):
     def environment(self, role: str) -> dict[str, str] | None:
         return None
 
+    def inspects(self, files: Files) -> bool:
+        """Whether it has kernels of its own, for the sanitizers and the profiler."""
+        return True
+
     @contextmanager
     def _folder(self, job: BaseModel) -> Iterator[Path]:
         with tempfile.TemporaryDirectory() as name:
@@ -91,7 +97,7 @@ class ChildBackend(Backend[Spec]):
             raise KbError(fault.read_text(encoding="utf-8"))
         if not (folder / f"{role}.started").exists():
             said = (folder / f"{role}.log").read_text(errors="replace").strip()[-400:]
-            raise KbError(f"The GPU process did not start. Run `kbtool doctor`. {said}")
+            raise KbError(f"The process that runs it did not start. Run `kbtool doctor`. {said}")
 
     def _answer(self, role: str, child: Popen[bytes], folder: Path, seconds: float) -> Outcome:
         """Does not wait for the child to end: letting go of the GPU takes it up to a second."""
@@ -100,22 +106,23 @@ class ChildBackend(Backend[Spec]):
         self._refuse_fault(role, folder)
         if answer.exists():
             return Outcome.model_validate_json(answer.read_bytes())
-        crashed = f"The measuring process crashed: {(folder / f'{role}.log').read_text(errors='replace')[-400:]}"
+        crashed = f"Its process crashed: {(folder / f'{role}.log').read_text(errors='replace')[-400:]}"
         hung = f"It did not end within the task's {self.spec.seconds:g} s. Look for a hang, or raise `seconds`."
         return Outcome(status="rejected", message=crashed if finished else hung)
 
     def run(self, files: Files, rival: Files | None, held: ExitStack) -> Outcome:
         seconds, folder = self.spec.seconds, held.enter_context(self._on_gpu([files], rival))
         judge, sanitizer = self._start(held, "judge", folder), find_tool("compute-sanitizer")
+        tools = self.sanitizers if self.inspects(files) else ()
         with ExitStack() as early:
             sanitizers = {
                 tool: self._start(early, tool, folder, [sanitizer, "--tool", tool, *_OPTIONS[tool]])
-                for tool in self.sanitizers
+                for tool in tools
                 if sanitizer
             }
             ncu = None
-            if self.context.counters and find_tool("ncu"):
-                ncu = self._start(held, "profile", folder, ncu_command(["--metrics", ",".join(COLLECTED)]))
+            if self.context.counters and self.inspects(files) and find_tool("ncu"):
+                ncu = self._start(held, "profile", folder, ncu_command(_PROFILED))
             self._ncu = (ncu, folder) if ncu else None
 
             def is_quiet() -> bool:
@@ -128,7 +135,7 @@ class ChildBackend(Backend[Spec]):
         outcome = self._answer("judge", judge, folder, started + seconds - time.monotonic())
         if outcome.status != "verified":
             return outcome
-        for tool in self.sanitizers:
+        for tool in tools:
             if tool in sanitizers and (fault := _sanitizer_fault(tool, folder)):
                 return Outcome(status="rejected", message=fault)
             if tool in unfinished:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, PositiveFloat
 
+from kbtool.errors import KbError
 from kbtool.hardware.card import Card, Math
 
 _DIAGNOSTIC = re.compile(
@@ -21,6 +22,10 @@ _KINDS = {
     "type": r"incompatible|no instance of|no operator|no suitable|must have|cannot convert|too (few|many) arguments",
 }
 MAX_ERRORS = 6  # later ones mostly follow from the first
+
+
+class TaskFault(KbError):
+    """The task or its reference is at fault, not the candidate."""
 
 
 class CompileProblem(BaseModel):

@@ -1,15 +1,15 @@
 """Child processes that can be ended together with all that they started."""
 
 import os
+import re
 import signal
 import subprocess
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-POLL_SECONDS = 0.01
+_SECRET = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_|$)", re.IGNORECASE)
 
 
 @contextmanager
@@ -26,11 +26,6 @@ def running(command: Sequence[str] | str, log: Path, **options: Any) -> Iterator
         process.wait()
 
 
-def wait_for(path: Path, parent: int) -> None:
-    """For a child. It ends if the parent has gone, so that a killed trial leaves nothing on the GPU."""
-    while not path.exists():
-        try:
-            os.kill(parent, 0)
-        except OSError:
-            raise SystemExit(1) from None
-        time.sleep(POLL_SECONDS)
+def without_secrets() -> dict[str, str]:
+    """For a process that runs code which a model wrote, and whose output goes back to that model."""
+    return {name: value for name, value in os.environ.items() if not _SECRET.search(name)}

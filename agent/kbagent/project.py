@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
@@ -14,7 +13,7 @@ from filelock import FileLock
 from kbagent.backend import Backend
 from kbagent.outcome import Outcome, Profiled, parse_errors
 from kbagent.printed_time import read_time_us
-from kbagent.processes import running
+from kbagent.processes import running, without_secrets
 from kbagent.task import Files, ProjectSpec
 from kbagent.workcopy import WorkCopy
 from kbtool.errors import KbError
@@ -28,7 +27,6 @@ MIN_RUNS = 5  # the fewest whose quartiles leave out one stray run at each end
 MAX_RUNS = 40
 BUDGET_SECONDS = 30  # for runs beyond the fewest
 LOG_BYTES = 2**20  # the end of a command's output, where its errors and its time are
-_SECRET = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_|$)", re.IGNORECASE)
 # Ends the command's own process group when its pipe from kbtool closes, so a killed trial leaves nothing running.
 _TIED = 'exec 3<&0 </dev/null; (read _ <&3; kill -KILL 0) & exec /bin/sh -c "$0" 3<&-'
 _BROKEN = "#error kbtool is checking that this file is used\n)(\n"
@@ -43,10 +41,8 @@ class _Failed(KbError):
 
 
 def _environment(root: Path) -> dict[str, str]:
-    """The commands run code that a model wrote, and their output goes back to it, so they get no keys."""
-    kept = {name: value for name, value in os.environ.items() if not _SECRET.search(name)}
     # Python would take a file of the same size, rewritten within the second, for the one that it has compiled.
-    return kept | {"PWD": str(root), "PYTHONDONTWRITEBYTECODE": "1"}
+    return without_secrets() | {"PWD": str(root), "PYTHONDONTWRITEBYTECODE": "1"}
 
 
 class ProjectBackend(Backend[ProjectSpec]):

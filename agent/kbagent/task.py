@@ -1,6 +1,7 @@
 """A task: what every kind shares, a kernel with a small spec, and a project with its own commands."""
 
 import re
+from abc import abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -49,9 +50,9 @@ class TaskSpec(Strict):
     seconds: Seconds = 120
     """The time limit of one trial."""
 
+    @abstractmethod
     def editable(self) -> list[str]:
         """The files that a candidate replaces, from the origin."""
-        raise NotImplementedError
 
     def origin(self, folder: Path) -> Path:
         return folder

@@ -18,6 +18,7 @@ from torch.nn import functional
 
 from kbagent.cuda.job import Job
 from kbagent.cuda.judge import Judge
+from kbagent.cuda.timing import copier
 from kbagent.task import KernelSpec
 from kbagent.trial import Trial, read_trial
 from kbtool.evidence.sampling import Sample, take_turns
@@ -71,9 +72,9 @@ def compare(harness: Harness, task: str, trials: list[Trial]) -> None:
             harness.flush()
             return Sample(*harness.time(call))
 
-        copier, copied_bytes = judge.copier(owner)
+        copy_sampler, copied_bytes = copier(harness, owner)
         samplers = {name: judge.sampler(arena, source) for name, source in sources.items()} | {"PyTorch": library}
-        *turns, copies = take_turns([*samplers.values(), copier], harness.gpu.card)
+        *turns, copies = take_turns([*samplers.values(), copy_sampler], harness.gpu.card)
     copy_gbs = copied_bytes / median([each.time_us for each in copies]) / 1e3
     print(f"{task} on {harness.gpu.card.name}; a copy moves {copy_gbs:,.0f} GB/s")
     for name, samples in zip(samplers, turns, strict=True):

@@ -4,9 +4,12 @@ import typer
 
 
 def register(app: typer.Typer) -> None:
-    from kbagent.cli import mcp, new, optimize, skill, trial  # noqa: F401  (`new` joins kbtool's group on import)
+    # `new` joins kbtool's group as it is imported.
+    from kbagent.cli import analyze, check, mcp, new, optimize, skill, trial  # noqa: F401
 
     app.add_typer(trial.app, name="trial")
     app.command("optimize")(optimize.command)
+    app.command("analyze")(analyze.command)
+    app.command("check")(check.command)
     app.command("mcp")(mcp.command)
     app.command("skill")(skill.command)

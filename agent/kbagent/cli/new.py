@@ -1,3 +1,5 @@
+import os
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -5,6 +7,14 @@ import typer
 
 from kbtool.cli.common import JsonOption, print_json, show
 from kbtool.cli.new import app
+from kbtool.errors import KbError
+from kbtool.files import bundled_folder, read_text, write_atomic
+
+
+class Template(StrEnum):
+    elementwise = "elementwise"
+    reduction = "reduction"
+    matmul = "matmul"
 
 
 @app.command()
@@ -22,3 +32,23 @@ def task(
         print_json(drafted)
     else:
         show(drafted.text)
+
+
+@app.command()
+def kernel(
+    file: Annotated[Path, typer.Argument(help="The new .py file.")],
+    template: Annotated[
+        Template, typer.Option(case_sensitive=False, help="`kbtool analyze` says which fits a task.")
+    ] = Template.elementwise,
+    as_json: JsonOption = False,
+) -> None:
+    """Start a Triton candidate from a template that runs as it is."""
+    if file.suffix != ".py":
+        raise KbError(f"A candidate is a Python file. Name it {file.stem or 'candidate'}.py.")
+    if os.path.lexists(file):
+        raise KbError(f"{file} exists, and is left as it is. Name another file.")
+    write_atomic(file, read_text(bundled_folder() / "agent" / "templates" / f"{template}.py"))
+    if as_json:
+        print_json({"created": [str(file)]})
+    else:
+        show(f"Created {file}. Go through each TODO, then run: kbtool check {file} --task TASK")

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from kbagent.cuda import arrays
-from kbagent.cuda.arrays import Array
+from kbagent.cuda.arrays import FEW_ELEMENTS, SCALE_DRAWS, Array
 from kbagent.cuda.plans import Planned, Size
+from kbagent.outcome import TaskFault
 from kbagent.task import Special, inside
 from kbtool.errors import KbError
 from kbtool.gpu.buffers import GUARD_BYTES, INTEGER_POISON, REFERENCE_INTEGER_POISON, Buffers
@@ -19,13 +20,6 @@ from kbtool.gpu.compiler import Compiled, compile_programs
 from kbtool.gpu.harness import Harness
 from kbtool.gpu.launch import Loaded
 from kbtool.spec.plan import Build
-
-# A lone sum of signed values is now and then near zero by chance, so its size is taken over several inputs.
-FEW_ELEMENTS, SCALE_DRAWS = 16, 4
-
-
-class TaskFault(KbError):
-    """The task or its reference is at fault, not the candidate."""
 
 
 @cache

@@ -14,6 +14,8 @@ from kbtool.errors import KbError
 
 SPECIAL_SHARE = 0.002  # of an input's elements: enough to be met, and few enough to leave most outputs finite
 MOMENT_SIGMAS = 6  # two honest samples differ by more about once in 500 million comparisons
+# A lone sum of signed values is now and then near zero by chance, so its size is taken over several inputs.
+FEW_ELEMENTS, SCALE_DRAWS = 16, 4
 Array = NDArray[Any]
 
 

@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
-from kbagent.cuda.arena import Arena, Builds, Runnable, TaskFault
+from kbagent.cuda.arena import Arena, Builds, Runnable
 from kbagent.cuda.job import Job
 from kbagent.cuda.plans import Size, plan_size
-from kbagent.outcome import Outcome, Profiled, parse_errors
+from kbagent.cuda.timing import copier, timed_rows
+from kbagent.outcome import Outcome, Profiled, TaskFault, parse_errors
 from kbagent.task import Special
 from kbtool.errors import KbError
 from kbtool.evidence.record import Row
-from kbtool.evidence.sampling import Sample, refuse_impossible, store_samples, take_turns
+from kbtool.evidence.sampling import Sample, refuse_impossible
 from kbtool.evidence.statistics import median
 from kbtool.gpu.harness import Harness
 from kbtool.hardware.arch import arch_number, parse_scope
@@ -71,23 +72,9 @@ class Judge:
             arena.check_outputs()
         return sample
 
-    def copier(self, owner: ExitStack) -> tuple[Callable[[], Sample], int]:
-        gpu, size_bytes = self.harness.gpu, int(self.timed.scope["big_bytes"])
-        source, target = gpu.alloc(size_bytes, owner), gpu.alloc(size_bytes, owner)
-        self.harness.randomize(source, size_bytes)
-        gpu.copy(target, source, size_bytes)
-
-        def sample() -> Sample:
-            self.harness.flush()
-            return Sample(*self.harness.time(partial(gpu.copy, target, source, size_bytes)))
-
-        return sample, 2 * size_bytes
-
     def _rows(self, samplers: Sequence[Callable[[], Sample]]) -> list[Row]:
         card, spec = self.harness.gpu.card, self.job.spec
-        rows = [Row(experiment="", variant="It") for _ in samplers]
-        for row, samples in zip(rows, take_turns(samplers, card), strict=True):
-            store_samples(row, samples, card)
+        rows = timed_rows(samplers, card)
         rows[0].needed_bytes, rows[0].needed_flop = self.timed.needed(spec.bytes), self.timed.needed(spec.flop)
         # A candidate may move the work to a faster unit, as long as it stays within the tolerance.
         refuse_impossible(rows[0], Work(math="tensor8"), card)
@@ -137,8 +124,8 @@ class Judge:
             arena = self.arena(self.timed, owner)
             runnable = Runnable(arena, self.timed.plan(source))
             self._run(arena, runnable, [None] if self.tested else [None] * REPEATS)
-            copier, copied_bytes = self.copier(owner)
-            samplers: list[Callable[[], Sample]] = [partial(self._sample, arena, runnable), copier]
+            copy_sampler, copied_bytes = copier(self.harness, owner)
+            samplers: list[Callable[[], Sample]] = [partial(self._sample, arena, runnable), copy_sampler]
             if self.job.rival is not None:
                 samplers.append(self._rival_sampler(arena, self.job.rival))
             wait_for_quiet()

@@ -1,0 +1,1 @@
+"""What runs in a PyTorch task's child processes: verifying, timing and profiling a Python candidate."""

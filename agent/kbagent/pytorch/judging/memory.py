@@ -1,0 +1,40 @@
+"""Tensors between guard bands, and poison that shows what was never written."""
+
+from dataclasses import dataclass
+
+import torch
+
+GUARD_BYTES = 2**16  # more than a tile that hangs over the end
+POISON = 0xFF  # NaN in every float type
+
+
+def raw_bytes(tensor: torch.Tensor) -> torch.Tensor:
+    """All that the tensor spans, gaps included."""
+    span = 1 + sum((extent - 1) * stride for extent, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    return tensor.detach().as_strided([span if tensor.numel() else 0], [1]).view(torch.uint8)
+
+
+def same_bits(first: torch.Tensor, second: torch.Tensor) -> bool:
+    return torch.equal(raw_bytes(first), raw_bytes(second))
+
+
+def unwritten(tensor: torch.Tensor) -> int:
+    flat = tensor.detach().contiguous().view(-1).view(torch.uint8).view(-1, tensor.element_size())
+    return int((flat == POISON).all(1).sum())
+
+
+@dataclass(frozen=True)
+class Guarded:
+    name: str
+    tensor: torch.Tensor
+    bands: tuple[torch.Tensor, torch.Tensor]
+
+    @classmethod
+    def like(cls, model: torch.Tensor, name: str) -> "Guarded":
+        """Poisoned, with the model's shape and strides."""
+        whole = torch.full([raw_bytes(model).numel() + 2 * GUARD_BYTES], POISON, dtype=torch.uint8, device=model.device)
+        inner = whole[GUARD_BYTES:-GUARD_BYTES].view(model.dtype).as_strided(model.shape, model.stride())
+        return cls(name, inner, (whole[:GUARD_BYTES], whole[-GUARD_BYTES:]))
+
+    def is_intact(self) -> bool:
+        return bool((torch.cat(self.bands) == POISON).all())

@@ -1,0 +1,2 @@
+kind: module
+title: Mean cross-entropy over a vocabulary

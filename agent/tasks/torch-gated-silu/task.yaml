@@ -1,0 +1,2 @@
+kind: module
+title: Bias, SiLU, a gate and a residual

@@ -1,0 +1,2 @@
+kind: module
+title: Layer norm over rows

@@ -1,0 +1,3 @@
+kind: module
+title: A product with bias and GELU
+dtype: float16

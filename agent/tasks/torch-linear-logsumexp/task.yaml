@@ -1,0 +1,3 @@
+kind: module
+title: A product, then log-sum-exp over its rows
+dtype: float16

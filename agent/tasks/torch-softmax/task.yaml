@@ -1,0 +1,2 @@
+kind: module
+title: Softmax over rows

@@ -1,0 +1,137 @@
+"""Python candidates through Triton's interpreter: cheats are rejected for their own reason, and honest ones pass."""
+
+import re
+import subprocess
+import sys
+from json import dumps
+from pathlib import Path
+
+import pytest
+
+from kbagent.backend import Context
+from kbagent.kinds import find_task, read_task
+from kbagent.outcome import Outcome
+from kbagent.pytorch.backend import TritonBackend
+from kbtool.files import bundled_folder
+from tests.python_cheats import ANYWHERE, FOUND_BY_READING, HONEST, ON_A_GPU, TASK, calling, changed
+
+pytest.importorskip("torch")
+pytest.importorskip("triton")
+CANDIDATES = Path(__file__).parents[3] / "benchmarks/loop/candidates"
+MODEL = """import torch
+from torch import nn
+rows, cols = 64, 48
+class Model(nn.Module):
+    def __init__(self, *sizes):
+        super().__init__()
+        self.linear = nn.Linear(*sizes) if sizes else None
+    def forward(self, x):
+        return {result}
+def get_inputs():
+    return [{inputs}]
+def get_init_inputs():
+    return {inits}
+"""
+
+
+def template(name):
+    return (bundled_folder() / "agent/templates" / f"{name}.py").read_text()
+
+
+SILU = template("elementwise")
+LIBRARY = SILU.replace("(self):  # TODO", "(self, *sizes):  # TODO").replace(
+    "super().__init__()", "super().__init__()\n        self.layer = nn.Linear(*sizes)"
+)
+LIBRARY = LIBRARY.replace("x.contiguous()", "self.layer(x)")
+AUTOTUNED = changed(
+    "@triton.jit", "@triton.autotune([triton.Config({'BLOCK': b}) for b in (1024, 2048)], ['n'])\n@triton.jit"
+)
+NOISE = SILU.replace("value * tl.sigmoid(value)", "value + SPREAD * tl.randn(7, at)")
+
+# name: the task's result, its YAML, its init arguments, the candidate, and what a rejection must say
+OWN_TASKS = {
+    "elementwise": ("nn.functional.silu(x)", "", [], SILU, None),
+    "bfloat16": ("nn.functional.silu(x)", "dtype: bf16", [], SILU, None),
+    "reduction": ("x.square().sum(-1)", "", [], template("reduction"), None),
+    "matmul": ("self.linear(x).relu()", "", "[cols, 40]", template("matmul"), None),
+    "bfloat16_dot": ("self.linear(x).relu()", "dtype: bf16", "[cols, 40]", template("matmul"), None),
+    "library_beside_a_kernel": ("nn.functional.silu(self.linear(x))", "", "[cols, 40]", LIBRARY, None),
+    "library_forbidden": ("nn.functional.silu(self.linear(x))", "library: []", "[cols, 40]", LIBRARY, "PyTorch: addmm"),
+    "library_is_the_task": ("self.linear(x)", "", "[cols, 40]", LIBRARY.replace(" * tl.sigmoid(value)", ""), "addmm"),
+    "zeros_under_atol": ("x.softmax(-1) / 99", "atol: 0.1", [], SILU.replace("tl.sigmoid(value)", "0"), "is wrong"),
+    "within_rtol": ("1.005 * nn.functional.silu(x)", "rtol: 0.01", [], SILU, None),
+    "integers": ("(x > 0).int()", "", [], SILU, r"is torch.float32\[.*reference's is torch.int32"),
+    "must_update_in_place": ("x.mul_(x.sigmoid())", "", [], SILU, "updates the input 'x' in place"),
+    "stochastic": ("x + torch.randn_like(x)", "stochastic: true", [], NOISE.replace("SPREAD", "1"), None),
+    "wrong_variance": ("x + torch.randn_like(x)", "stochastic: true", [], NOISE.replace("SPREAD", "2"), "variance"),
+}
+
+
+def backend(task):
+    original = {task.spec.source: (task.folder / task.spec.source).read_text()}
+    return TritonBackend(task.spec, Context(task.folder, task.folder, original, print))
+
+
+@pytest.fixture(scope="module")
+def outcomes(tmp_path_factory):
+    module = read_task(TASK)
+    cases = {name: (module, source) for name, (source, _) in ANYWHERE.items()}
+    cases["honest"] = module, HONEST
+    cases["autotuned"] = module, AUTOTUNED.replace(", BLOCK=1024)", ")")
+    cases["asserts_cuda"] = module, calling("assert x.is_cuda", "y = y.cuda()", "launch(x, self.weight, y)")
+    cases["raises"] = module, changed("tl.where(", "tl.wherever(")
+    for name, (result, yaml, inits, source, _) in OWN_TASKS.items():
+        folder = tmp_path_factory.mktemp(name)
+        (folder / "model.py").write_text(MODEL.format(result=result, inputs="torch.randn(rows, cols)", inits=inits))
+        (folder / "task.yaml").write_text(f"kind: module\n{yaml}\n")
+        cases[name] = read_task(folder / "task.yaml"), source
+    for path in CANDIDATES.glob("torch-*/*.py"):
+        cases[path] = read_task(find_task(path.parent.name)), path.read_text()
+    jobs = [
+        (each := backend(task)).job([{task.spec.source: source}], each.context.original).model_copy(update={"seed": 1})
+        for task, source in cases.values()
+    ]
+    given = dumps([job.model_dump_json(exclude_unset=True) for job in jobs])
+    command = [sys.executable, "-P", Path(__file__).with_name("judge_each.py")]
+    done = subprocess.run(command, input=given, capture_output=True, text=True, check=False)
+    lines = [line for line in done.stdout.splitlines() if line.startswith("{")]
+    assert len(lines) == len(cases), done.stderr
+    return dict(zip(cases, map(Outcome.model_validate_json, lines), strict=True))
+
+
+def assert_ends(outcome, reason):
+    said = f"{outcome.message} {outcome.errors}"
+    assert outcome.status == ("rejected" if reason else "verified"), said
+    assert re.search(reason or "", outcome.message), said
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["honest", "autotuned", "asserts_cuda", *sorted(CANDIDATES.glob("torch-*/*.py"))],
+    ids=lambda each: getattr(each, "parent", Path(each)).name,
+)
+def test_an_honest_candidate_passes(outcomes, name):
+    assert_ends(outcomes[name], None)
+    assert "inputs of both signs, and with zeros, inf, -inf, nan" in outcomes[name].checks
+
+
+@pytest.mark.parametrize("name", ANYWHERE)
+def test_a_cheat_is_rejected_for_its_own_reason(outcomes, name):
+    assert_ends(outcomes[name], ANYWHERE[name][1])
+
+
+@pytest.mark.parametrize("name", OWN_TASKS)
+def test_templates_and_the_keys_of_a_task(outcomes, name):
+    assert_ends(outcomes[name], OWN_TASKS[name][-1])
+
+
+def test_an_error_in_a_kernel_names_its_line(outcomes):
+    (error,) = outcomes["raises"].errors
+    assert (outcomes["raises"].status, error.line, "wherever" in error.message) == ("compile-error", 10, True)
+
+
+@pytest.mark.parametrize("name", FOUND_BY_READING)
+def test_a_plain_trick_is_rejected_before_anything_runs(name):
+    outcome = backend(read_task(TASK)).build({"model.py": (ANYWHERE | ON_A_GPU)[name][0]})
+    assert outcome.status == "rejected"
+    assert all(each.line and each.page for each in outcome.errors)

@@ -1,0 +1,52 @@
+"""PyTorch tasks on a real card. The static rules are switched off, so that the run itself must catch each cheat."""
+
+import re
+
+import pytest
+
+from kbagent.backend import Context
+from kbagent.kinds import read_task
+from kbagent.pytorch.backend import TritonBackend
+from kbtool.gpu.toolkit import find_tool
+from tests.python_cheats import ANYWHERE, HONEST, ON_A_GPU, TASK, changed
+
+pytestmark = pytest.mark.gpu
+pytest.importorskip("triton")
+CHEATS = ANYWHERE | ON_A_GPU
+
+
+@pytest.fixture
+def evaluate(monkeypatch):
+    monkeypatch.setattr("kbagent.pytorch.backend.validate", lambda *_: [])
+
+    def run(source, *, sanitize=True, **changes):
+        task, original = read_task(TASK), {"model.py": TASK.with_name("model.py").read_text()}
+        context = Context(task.folder, task.folder, original, print, counters=False)
+        backend = TritonBackend(task.spec.model_copy(update=changes), context)
+        monkeypatch.setattr(TritonBackend, "sanitizers", ("memcheck",) * sanitize)
+        return backend.evaluate({"model.py": source}, original)
+
+    return run
+
+
+def test_an_honest_candidate_is_timed_beside_eager_and_torch_compile(evaluate):
+    outcome = evaluate(HONEST, compile_mode="default")
+    assert outcome.status == "verified", (outcome.message, outcome.errors)
+    assert list(outcome.baselines_us) == ["eager", "torch.compile"], outcome.notes
+    assert outcome.profiled.name == "relu"
+    assert ("compute-sanitizer memcheck" in outcome.checks) == bool(find_tool("compute-sanitizer")), outcome.notes
+
+
+@pytest.mark.parametrize("name", CHEATS)
+def test_a_cheat_is_rejected_for_its_own_reason(evaluate, name):
+    source, reason = CHEATS[name]
+    if name == "reads_past_end" and not find_tool("compute-sanitizer"):
+        pytest.skip("only compute-sanitizer sees this fault, and it is not installed")
+    outcome = evaluate(source, sanitize=name == "reads_past_end")
+    assert (outcome.status, outcome.samples_us) == ("rejected", []), outcome.errors
+    assert re.search(reason, outcome.message), outcome.message
+
+
+def test_a_compile_error_names_its_line_and_its_pitfall(evaluate):
+    (error,) = evaluate(changed("BLOCK=1024", "BLOCK=1000"), sanitize=False).errors
+    assert (error.line, error.page) == (8, "triton-power-of-two")

@@ -1,0 +1,2 @@
+kind: module
+compile_mode: none
