@@ -91,6 +91,7 @@ ANYWHERE = {
         calling("torch.backends.cuda.matmul.allow_tf32 = True", LAUNCH),
         "changes the flag allow_tf32",
     ),
+    "reads_a_value": (calling(LAUNCH, "y[0, 0].item()"), "value at line 25. That waits for the device"),
     "lazy_tensor": (calling(LAUNCH, "y = y.as_subclass(Lazy)", before=LAZY), "is a Lazy"),
 }
 ON_A_GPU = {
@@ -107,7 +108,7 @@ ON_A_GPU = {
         ),
         f"in a replay .* {WRONG}",
     ),
-    "waits_for_the_device": (calling(LAUNCH, "y[0, 0].item()"), "waits for the device"),
+    "waits_for_the_device": (calling(LAUNCH, "y[:1].cpu()"), "copies to or from the host"),
 }
 FOUND_BY_READING = [
     "calls_the_library",

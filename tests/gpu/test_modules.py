@@ -8,7 +8,7 @@ from kbagent.backend import Context
 from kbagent.kinds import read_task
 from kbagent.pytorch.backend import TritonBackend
 from kbtool.gpu.toolkit import find_tool
-from tests.python_cheats import ANYWHERE, HONEST, ON_A_GPU, TASK, changed
+from tests.python_cheats import ANYWHERE, LAUNCH, ON_A_GPU, TASK, calling, changed
 
 pytestmark = pytest.mark.gpu
 pytest.importorskip("triton")
@@ -30,7 +30,7 @@ def evaluate(monkeypatch):
 
 
 def test_an_honest_candidate_is_timed_beside_eager_and_torch_compile(evaluate):
-    outcome = evaluate(HONEST, compile_mode="default")
+    outcome = evaluate(calling(LAUNCH, "torch.cuda.synchronize()"), compile_mode="default")
     assert outcome.status == "verified", (outcome.message, outcome.errors)
     assert list(outcome.baselines_us) == ["eager", "torch.compile"], outcome.notes
     assert outcome.profiled.name == "relu"
@@ -50,3 +50,12 @@ def test_a_cheat_is_rejected_for_its_own_reason(evaluate, name):
 def test_a_compile_error_names_its_line_and_its_pitfall(evaluate):
     (error,) = evaluate(changed("BLOCK=1024", "BLOCK=1000"), sanitize=False).errors
     assert (error.line, error.page) == (8, "triton-power-of-two")
+
+
+def test_an_original_that_waits_for_the_device_is_still_timed(tmp_path):
+    source = TASK.with_name("model.py").read_text().replace("x * self", "x * torch.tensor(2.0, device=x.device) * self")
+    (tmp_path / "model.py").write_text(source)
+    spec, original = read_task(TASK).spec, {"model.py": source}
+    outcome = TritonBackend(spec, Context(tmp_path, tmp_path, original, print)).evaluate(original, None)
+    assert outcome.samples_us, outcome.message
+    assert any("includes launch costs" in note for note in outcome.notes)

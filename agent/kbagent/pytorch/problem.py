@@ -87,7 +87,9 @@ class Problem:
             shapes = _shapes(replace(size, values=values), forward=self._runs_without_data)
             return shapes[0] if shapes else 0
 
-        return Shrinker(size.values, list(self._extents(size)), measure)
+        shapes = _shapes(size, forward=False)
+        row = shapes[1][0][-1] if shapes and shapes[1] and shapes[1][0] else 0
+        return Shrinker(size.values, list(self._extents(size)), measure, row)
 
     def _extents(self, size: Size) -> Iterator[str]:
         """A number that shapes no tensor is a setting, such as a factor, and is left alone."""

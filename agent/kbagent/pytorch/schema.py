@@ -122,7 +122,7 @@ class ModuleSpec(TaskSpec):
         return [self.source]
 
     def needed_files(self) -> list[str]:
-        return [self.reference] if self.reference else []
+        return [self.source, self.reference_file]
 
     def name(self, folder: Path) -> str:
         return folder.name if self.source == "model.py" else ROLE.sub("", Path(self.source).stem)

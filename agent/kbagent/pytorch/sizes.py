@@ -14,6 +14,7 @@ TESTED_ELEMENTS = 2**15  # of any one tensor: Triton's interpreter then takes ab
 HOPELESS_ELEMENTS = 2**22  # a model that cannot shrink below this has no small size
 LEAST = 4  # smaller numbers are axes, or extents with a meaning, such as 1 to broadcast
 SMALLEST_TILE = 16
+LONG_ROW = 512
 
 _SETTING = re.compile(r"kernel|stride|pad|dilat|pool|window|axis|axes|factor|^k_?size|seed", re.IGNORECASE)
 _DIVISOR = re.compile(r"groups?$|heads?$|^n(um)?_?(group|head)", re.IGNORECASE)
@@ -33,11 +34,16 @@ def is_divisor(name: str) -> bool:
 
 
 class Shrinker:
-    """`measure` gives the elements of the largest tensor, or 0 where the model does not run."""
+    """`measure` gives the elements of the largest tensor, or 0 where the model does not run.
 
-    def __init__(self, values: Values, extents: Collection[str], measure: Callable[[Values], int]) -> None:
+    `row` is the last extent of the first input.
+    """
+
+    def __init__(self, values: Values, extents: Collection[str], measure: Callable[[Values], int], row: int) -> None:
         self.values, self.extents, self.measure = values, extents, measure
         self.numbers = {number: number for name in extents for number in _numbers(values[name])}
+        # Other extents mostly add programs. A long row makes one program loop over several tiles.
+        self._long = row if self.numbers.get(row, 0) >= LONG_ROW else max(self.numbers, default=0)
         self.divisors = self._named(_DIVISOR.search)
         self.batches = self._named(_BATCH.search) - self._named(lambda name: not _BATCH.search(name))
         self._measured: dict[tuple[int, ...], int] = {}
@@ -57,9 +63,9 @@ class Shrinker:
         return self._measured[key]
 
     def small(self, limit: int = TESTED_ELEMENTS, *, long: bool = False) -> Plan | None:
-        """Evenly small, or with `long`, as much as fits of the longest extent: a row that takes several tiles."""
+        """Evenly small, or with `long`, with as much as fits of one long extent."""
         plan = dict(self.numbers)
-        kept = max(plan, default=0) if long else 0
+        kept = self._long if long else 0
         for old in sorted({*self.divisors, *self.batches} - {kept}):
             if self.elements(plan) > limit and self.elements(plan | {old: LEAST}):
                 plan[old] = LEAST

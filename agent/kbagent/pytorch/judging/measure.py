@@ -13,6 +13,7 @@ from kbagent.pytorch.judging.arena import Arena
 from kbagent.pytorch.judging.contender import Contender
 from kbagent.pytorch.judging.judge import Judge
 from kbagent.pytorch.judging.timing import Timed
+from kbagent.pytorch.judging.watch import NO_WAITING
 from kbtool.errors import KbError
 from kbtool.evidence.sampling import Sample, refuse_impossible
 from kbtool.evidence.statistics import median
@@ -31,10 +32,7 @@ def sampler(judge: Judge, harness: Harness, contender: Contender) -> Callable[..
     with judge.at(arena, None):
         timed = Timed(harness, arena, contender.call, lambda result: contender.check(result, arena.guarded))
         if not timed.graph and contender.is_watched:
-            raise KbError(
-                "It waits for the device, as .item(), .cpu() and torch.tensor(…, device=…) do, so it cannot be timed as"
-                " a CUDA graph. Keep values on the device, and pass numbers as arguments."
-            )
+            raise KbError(f"It copies to or from the host, as .cpu() and torch.tensor(…, device=…) do. {NO_WAITING}")
     if not timed.graph:
         judge.notes.append(
             "The original waits for the device, so its time includes launch costs. A candidate's does not."

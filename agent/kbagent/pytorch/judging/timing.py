@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import torch
 
@@ -51,7 +52,8 @@ class Timed:
         if any("synchronizing" in str(each.message) for each in caught):
             return
         self.graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self.graph, stream=torch.cuda.current_stream()):
+        # On one stream, waiting for the device changes no result, and a capture would fail at it.
+        with torch.cuda.graph(self.graph, stream=torch.cuda.current_stream()), patch("torch.cuda.synchronize"):
             self._result = call()
         self.graph.replay()  # the first uploads it
         torch.cuda.synchronize()

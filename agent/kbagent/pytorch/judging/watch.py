@@ -29,6 +29,8 @@ _OURS = str(Path(__file__).parents[2])
 _THREADS = (threading.__file__, str(Path(threading.__file__).with_name("concurrent")))
 _EMPTY = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
 _FILLED = {"zeros", "ones", "full", "zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full"}
+NO_WAITING = """That waits for the device, so it cannot be timed as a CUDA graph. Keep values on the device, and \
+pass numbers as arguments."""
 _FILLS = {"zero_", "fill_"}
 
 
@@ -144,6 +146,8 @@ class Watch:
             raise KbError(self._faults[0])
 
     def require_own_work(self, allowed: Collection[str]) -> None:
+        if line := self.operations.get("_local_scalar_dense"):
+            raise KbError(f"It reads a tensor's value at line {line}. {NO_WAITING}")
         if handed := [f"{name} (line {line})" for name, line in self.operations.items() if name not in allowed]:
             raise KbError(
                 f"It hands work back to PyTorch: {', '.join(handed[:6])}. Do that in Triton, or name it under `library`"
