@@ -105,7 +105,8 @@ def _sources(library: Library, article: Article) -> str:
 def _its_pitfalls(library: Library, article: Article) -> list[Article]:
     entry = article.entry
     if entry.type == "pattern":
-        return [each for word in entry.bottlenecks for each in library.pitfalls_of(word)[: labels.MOST_LISTED]]
+        found = (each for word in entry.bottlenecks for each in library.listed_for(word)[: labels.MOST_LISTED])
+        return list(dict.fromkeys(each for each in found if each.entry.type == "pitfall"))
     if entry.type == "skill":
         return library.pitfalls_under.get(address(article.path), [])
     return article.parts
@@ -113,8 +114,8 @@ def _its_pitfalls(library: Library, article: Article) -> list[Article]:
 
 def _all_pitfalls(library: Library, article: Article) -> str:
     """Where a pattern's own list is cut short."""
-    words = article.entry.bottlenecks if article.entry.type == "pattern" else []
-    long = (word for word in words if len(library.pitfalls_of(word)) > labels.MOST_LISTED)
+    words = article.entry.bottlenecks if article.entry.type == "pattern" and library.source.strict else []
+    long = (word for word in words if len(library.listed_for(word)) > labels.MOST_LISTED)
     return " · ".join(markup.link(f"All of {markup.text(word)}", labels.filtered(bottleneck=word)) for word in long)
 
 

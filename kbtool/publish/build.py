@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from kbtool.compiled.cache import uncollected
 from kbtool.errors import KbError
 from kbtool.publish import output
 from kbtool.publish.library import Library
@@ -39,7 +40,8 @@ def build_site(root: Path, out: Path | None, say: Callable[[str], None], *, stri
         for folder in folders.values():
             output.check_replaceable(folder, root)
         with output.workspace(folders[PUBLIC], say) as work:
-            library = Library(root)
+            with uncollected():
+                library = Library(root)
             render(library, work, sources(library, site_url))
             written = not (strict and library.warnings)
             for name, folder in folders.items() if written else ():

@@ -13,6 +13,7 @@ from kbtool.publish.lists import ERRORS_PAGE, EXACT_MATCHES, errors_page, exact_
 from kbtool.publish.probe import PROBES_PAGE, probe_page, probes_page
 
 MAX_PARAGRAPH = 100_000  # far above real ones; the time that mkdocs takes grows with the square of it
+MAX_PARAGRAPH_LINKS = 200  # mkdocs reads the whole paragraph again for each
 MAX_FORMATTED = 300_000  # characters: five times the longest real page, and seconds of work for mkdocs
 MAX_HEADINGS = 1000  # the search index takes time with the square of them
 # What odd text or odd numbers in one page or record can raise. It must not take the other pages down.
@@ -24,8 +25,9 @@ def _draft(library: Library, article: Article) -> Draft:
         if len(article.body) > MAX_FORMATTED or len(article.headings) > MAX_HEADINGS:
             raise KbError(f"it has more than {MAX_FORMATTED:,} characters or {MAX_HEADINGS:,} headings")
         drafted = draft(library, article)
-        if any(len(line) > MAX_PARAGRAPH for part in drafted.parts for line in part.split("\n")):
-            raise KbError(f"a paragraph is longer than {MAX_PARAGRAPH:,} characters")
+        lines = (line for part in drafted.parts for line in part.split("\n"))
+        if any(len(line) > MAX_PARAGRAPH or line.count("](") > MAX_PARAGRAPH_LINKS for line in lines):
+            raise KbError(f"a paragraph has over {MAX_PARAGRAPH:,} characters or {MAX_PARAGRAPH_LINKS} links")
         return drafted
     except _PAGE_ERRORS as error:
         library.warn(article, f"it is shown as plain text ({error}). Simplify its Markdown.")

@@ -1,10 +1,13 @@
 """The home page, which starts from the reader's problem."""
 
+from collections import Counter, defaultdict
+
+from kbtool.compiled.catalog import NOT_OURS
 from kbtool.hardware.arch import parse_scope
 from kbtool.publish import labels, markup
 from kbtool.publish.calculator import CALCULATOR_PAGE
 from kbtool.publish.library import Library
-from kbtool.publish.lists import ERRORS_PAGE, arch_title, operators
+from kbtool.publish.lists import ERRORS_PAGE, arch_title
 from kbtool.publish.probe import PROBES_PAGE
 from kbtool.wording import counted
 
@@ -32,12 +35,12 @@ def _by_symptom(library: Library) -> str:
     form = (
         '<form class="kb-form kb-ask" action="pitfalls/"><input type="search" name="symptom"'
         ' aria-label="Symptom or error" placeholder="Describe what you see, or paste the error">'
-        "<button>Find pitfalls</button></form>"
+        f"<button>Find {library.noun}s</button></form>"
     )
     items = [
         markup.link(says, library.patterns[word].path if word in library.patterns else labels.filtered(bottleneck=word))
         for word, says in _SYMPTOMS.items()
-        if library.pitfalls_of(word)
+        if library.listed_for(word)
     ]
     if any(each.entry.errors for each in library.articles):
         items.append(markup.link("I have an error message", ERRORS_PAGE))
@@ -47,12 +50,14 @@ def _by_symptom(library: Library) -> str:
 
 def _by_bottleneck(library: Library) -> str:
     vocabulary = library.catalog.vocabulary
-    counts = {word: n for word in vocabulary.canonical("bottlenecks") if (n := len(library.pitfalls_of(word)))}
+    counts = {word: n for word in vocabulary.canonical("bottlenecks") if (n := len(library.listed_for(word)))}
     items = {word: f"{labels.bottleneck(library, word)}&nbsp;{_count(count)}" for word, count in counts.items()}
+    children = defaultdict(list)
+    for word, item in items.items():
+        if word in vocabulary.parents:
+            children[vocabulary.with_parents([word])[-1]].append(markup.span(item, "kb-word"))
     rows = [
-        f"<strong>{item}</strong> <span>"
-        + " ".join(markup.span(items[each], "kb-word") for each in items if vocabulary.parents.get(each) == word)
-        + "</span>"
+        f"<strong>{item}</strong> <span>{' '.join(children[word])}</span>"
         for word, item in items.items()
         if word not in vocabulary.parents
     ]
@@ -63,8 +68,9 @@ def _by_architecture(library: Library) -> str:
     hardware = {n: each for each in library.of_type("hardware") for n in parse_scope(each.entry.scope).exact}
     items = []
     for number, cards in _CARDS.items():
-        count = counted(sum(each.entry.applies_to(number) for each in library.pitfalls), "pitfall")
-        links = [markup.link(count, labels.filtered(arch=f"sm{number}"))]
+        if not (count := sum(each.entry.applies_to(number) for each in library.listed)):
+            continue
+        links = [markup.link(counted(count, library.noun), labels.filtered(arch=f"sm{number}"))]
         links += [markup.link("hardware", hardware[number].path)] if number in hardware else []
         items.append(f"**{arch_title(number)}** {markup.span(cards, 'kb-note')}<br>{' · '.join(links)}")
     return markup.box("kb-tiles", markup.bullets(items))
@@ -72,30 +78,43 @@ def _by_architecture(library: Library) -> str:
 
 def _by_operator(library: Library) -> str:
     items = []
-    for word in operators(library):
-        count = counted(sum(word in each.entry.operators for each in library.pitfalls), "pitfall")
-        skills = [each for each in library.of_type("skill") if each.entry.operators[:1] == [word]]
-        skill = next((each for each in skills if each.entry.id == word), None)
-        links = [
-            markup.link(count, labels.filtered(operator=word)),
-            *([markup.link("how to", skill.path)] if skill else []),
-        ]
+    for word, count in sorted(Counter(word for each in library.listed for word in each.entry.operators).items()):
+        links = [markup.link(counted(count, library.noun), labels.filtered(operator=word))]
+        if (skill := library.by_id.get(word)) and (skill.entry.type, skill.entry.operators[:1]) == ("skill", [word]):
+            links.append(markup.link("how to", skill.path))
         items.append(f"<strong>{markup.text(word)}</strong><br>{' · '.join(links)}")
     return markup.box("kb-tiles", markup.bullets(items))
 
 
+def _by_type(library: Library) -> str:
+    counts = Counter(each.entry.type for each in library.listed) if not library.source.strict else Counter()
+    items = (
+        f"<strong>{markup.text(type)}</strong><br>{markup.link(counted(count, 'page'), labels.filtered(type=type))}"
+        for type, count in sorted(counts.items())
+    )
+    return markup.box("kb-tiles", markup.bullets(items))
+
+
 def home_page(library: Library) -> str:
-    lead = f"{markup.link(counted(len(library.pitfalls), 'pitfall'), labels.PITFALLS_PAGE)} of GPU kernels."
+    lead = f"{markup.link(counted(len(library.listed), library.noun), labels.PITFALLS_PAGE)}"
+    lead += " of GPU kernels." if library.source.strict else f". {NOT_OURS}"
     if library.probe_paths:
         measured = sum(each.entry.evidence_level == "measured" for each in library.pitfalls)
         probes = markup.link(counted(len(library.probe_paths), "probe"), PROBES_PAGE)
         lead += f" Measured: {measured:,}, by {probes} that you can run again on your own card."
-    levels = markup.bullets(f"{labels.level(name)} {meaning}." for name, (_, meaning) in labels.LEVELS.items())
+    if library.source.strict:
+        lead += " With a profile at hand, start with `kbtool diagnose FILE`."
+    levels = markup.bullets(
+        f"{labels.level(name)} {meaning}."
+        for name, (_, meaning) in labels.LEVELS.items()
+        if library.source.strict or name != "measured"
+    )
     return markup.document(
         HOME_PAGE,
         "What is wrong with your kernel?",
-        markup.box("kb-lead", f"{lead} With a profile at hand, start with `kbtool diagnose FILE`."),
+        markup.box("kb-lead", lead),
         markup.section("By symptom", _by_symptom(library)),
+        markup.section("By type", _by_type(library)),
         markup.section("By bottleneck", _by_bottleneck(library)),
         markup.section("By architecture", _by_architecture(library)),
         markup.section("By operator", _by_operator(library)),

@@ -117,14 +117,23 @@ class Library:
     def pitfalls(self) -> list[Article]:
         return best_first(self.of_type("pitfall"))
 
-    def pitfalls_of(self, bottleneck: str) -> list[Article]:
+    @cached_property
+    def listed(self) -> list[Article]:
+        """What the home page counts and the filtered list holds. Other wikis have few pitfalls, or none."""
+        return self.pitfalls if self.source.strict else best_first(self.articles)
+
+    @property
+    def noun(self) -> str:
+        return "pitfall" if self.source.strict else "page"
+
+    def listed_for(self, bottleneck: str) -> list[Article]:
         """With those of its children."""
-        return self._pitfalls_by_word.get(bottleneck, [])
+        return self._listed_by_word.get(bottleneck, [])
 
     @cached_property
-    def _pitfalls_by_word(self) -> dict[str, list[Article]]:
+    def _listed_by_word(self) -> dict[str, list[Article]]:
         found = defaultdict(list)
-        for each in self.pitfalls:
+        for each in self.listed:
             for word in self.catalog.vocabulary.with_parents(each.entry.bottlenecks):
                 found[word].append(each)
         return found

@@ -22,10 +22,6 @@ def select(name: str, title: str, options: dict[str, str]) -> str:
     return f'<label>{title}<select name="{name}">{items}</select></label>'
 
 
-def operators(library: Library) -> list[str]:
-    return sorted({word for each in library.pitfalls for word in each.entry.operators})
-
-
 def _filters(library: Library) -> str:
     vocabulary, anything = library.catalog.vocabulary, {"": "any"}
     bottlenecks = {word: "– " * (word in vocabulary.parents) + word for word in vocabulary.canonical("bottlenecks")}
@@ -38,7 +34,10 @@ def _filters(library: Library) -> str:
         ),
         select("evidence", "Evidence", anything | {name: word for name, (word, _) in labels.LEVELS.items()}),
     ]
-    return f'<form class="kb-form kb-filters">{"".join(fields)}<output class="kb-wide kb-note"></output></form>'
+    if not library.source.strict:
+        fields.append(select("type", "Type", anything | {each.entry.type: each.entry.type for each in library.listed}))
+    fields.append('<output class="kb-wide kb-note"></output>')
+    return f'<form class="kb-form kb-filters" data-noun="{library.noun}">{"".join(fields)}</form>'
 
 
 def _row(library: Library, article: Article) -> str:
@@ -48,6 +47,7 @@ def _row(library: Library, article: Article) -> str:
         "arch": [f"sm{number}" for number in ARCHITECTURES if entry.applies_to(number)],
         "operator": entry.operators,
         "evidence": [entry.evidence_level],
+        "type": [entry.type],
     }
     attributes = " ".join(f'data-{name}="{markup.attribute(" ".join(words))}"' for name, words in data.items())
     phrases = markup.attribute(" ¦ ".join([*entry.asked_as, *entry.errors]))
@@ -57,9 +57,15 @@ def _row(library: Library, article: Article) -> str:
 
 
 def pitfalls_page(library: Library) -> str:
-    rows = markup.box("kb-list kb-pitfalls", markup.bullets(_row(library, each) for each in library.pitfalls))
+    rows = markup.box("kb-list kb-pitfalls", markup.bullets(_row(library, each) for each in library.listed))
     meta = {"hide": ["navigation", "toc"], "search": {"exclude": True}}
-    return markup.document(labels.PITFALLS_PAGE, "Pitfalls", _filters(library), rows, **meta)
+    return markup.document(labels.PITFALLS_PAGE, f"{library.noun.title()}s", _filters(library), rows, **meta)
+
+
+def _causes(error: str, articles: list[Article]) -> str:
+    links = [labels.title_link(each) for each in articles[: labels.MOST_LISTED]]
+    more = [markup.link("and more", labels.filtered(symptom=error))] if articles[labels.MOST_LISTED :] else []
+    return "<br>".join([*links, *more])
 
 
 def errors_page(library: Library) -> str:
@@ -67,9 +73,7 @@ def errors_page(library: Library) -> str:
     for article in library.articles:
         for error in article.entry.errors:
             causes.setdefault(error, []).append(article)
-    rows = [
-        [markup.code(each), "<br>".join(map(labels.title_link, causes[each]))] for each in sorted(causes, key=str.lower)
-    ]
+    rows = [[markup.code(each), _causes(each, causes[each])] for each in sorted(causes, key=str.lower)]
     table = markup.box("kb-messages", markup.table([["Message", "Causes"], *rows])) or "No page names an error message."
     return markup.document(ERRORS_PAGE, "Error messages", table, hide=["navigation", "toc"], search={"exclude": True})
 

@@ -76,8 +76,8 @@ def navigation(library: Library) -> list[Any]:
     probes = [{_title(store.probes[name].probe.spec.title): path} for name, path in library.probe_paths.items()]
     tabs = {
         "Home": HOME_PAGE,
-        "Pitfalls": PITFALLS_PAGE,
-        "Errors": ERRORS_PAGE,
+        f"{library.noun.title()}s": PITFALLS_PAGE,
+        "Errors": any(each.entry.errors for each in library.articles) and ERRORS_PAGE,
         "Topics": _items(top),
         **own,
         "Probes": probes and [{"Probes": PROBES_PAGE}, *_grouped(probes)],

@@ -18,6 +18,7 @@ from kbtool.files import bundled_folder, cache_folder, is_inside, is_installed
 from kbtool.pages.folder import bundled_wiki, checkout_of
 
 MARK = ".kbtool-site"
+_RANDOM_CHARS = 8  # that tempfile puts after a prefix
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # from Linux's fcntl.h and fs.h
 
 
@@ -50,7 +51,7 @@ def _lock(folder: Path) -> FileLock:
     name = f"kbtool-site-{digest([str(folder)])}.lock"
     try:
         (cache_folder() / "locks").mkdir(parents=True, exist_ok=True)
-        (cache_folder() / "locks" / name).touch()
+        (cache_folder() / "locks" / name).open("a").close()  # unlike touch, it fails on a read-only file of one's own
     except OSError:
         return FileLock(Path(tempfile.gettempdir(), name))
     return FileLock(cache_folder() / "locks" / name)
@@ -67,12 +68,12 @@ def workspace(folder: Path, say: Callable[[str], None]) -> Iterator[Path]:
         lock.acquire()
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        for killed in folder.parent.glob(f"{glob.escape(prefix)}*/{MARK}"):
-            if (killed.parent / f"old-{folder.name}").is_dir() and not folder.exists():
-                (killed.parent / f"old-{folder.name}").rename(folder)
-            shutil.rmtree(killed.parent, ignore_errors=True)
+        # By name alone: a build can be killed before it could mark its folder, or halfway through removing it.
+        for killed in folder.parent.glob(glob.escape(prefix) + "[a-z0-9_]" * _RANDOM_CHARS):
+            if (killed / f"old-{folder.name}").is_dir() and not folder.exists():
+                (killed / f"old-{folder.name}").rename(folder)
+            shutil.rmtree(killed, ignore_errors=True)
         with tempfile.TemporaryDirectory(prefix=prefix, dir=folder.parent, ignore_cleanup_errors=True) as name:
-            Path(name, MARK).touch()
             Path(name, ".gitignore").write_text("*\n")
             yield Path(name)
     finally:

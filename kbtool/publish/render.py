@@ -61,7 +61,7 @@ def _run_mkdocs(work: Path, warnings: list[str], *, preview: bool, changed_only:
     logger.addHandler(handler)
     try:
         config = load_config(str(work / CONFIG))
-        config.extra.update(markdown_copies=True, preview=preview)
+        config.extra.update(md_copies=True, preview=preview)
         build(config, dirty=changed_only)
     except (MkDocsException, RecursionError) as error:
         cause = warnings[-1] if warnings else error
@@ -78,3 +78,5 @@ def render(
     _write(work / PAGES, files)
     _run_mkdocs(work, library.warnings, preview=preview, changed_only=changed_only)
     _write(work / PUBLIC, agent_files(library))  # last, or mkdocs would make pages of them
+    if not preview:  # for Zensical, which builds from site/pages and copies only what is not Markdown
+        _write(work / PAGES, agent_files(library, ".txt"))

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -87,6 +88,23 @@ def test_only_changed_pages_are_read_again(wiki, monkeypatch):
     wiki.write("wiki/new.md", "# New")
     assert len(load_catalog(wiki.root).entries) == 2
     assert read == ["new.md"]
+
+
+def test_an_edited_probe_costs_only_the_pages_that_name_it(wiki, monkeypatch):
+    wiki.write("wiki/other.md", "# Other")
+    load_catalog(wiki.root)
+    read, page = [], Source.page
+    monkeypatch.setattr(Source, "page", lambda source, path: read.append(path.name) or page(source, path))
+    wiki.measure(90)
+    assert (shown(wiki).evidence_level, read) == ("anecdotal", ["narrow.md"])
+    shutil.rmtree(wiki.folder / "probes")
+    assert load_catalog(wiki.root).runs == {}
+
+
+def test_a_cache_that_is_damaged_and_still_json_is_not_believed(wiki):
+    expected, path = shown(wiki), wiki_cache(wiki.root) / "catalog.json"
+    path.write_text(path.read_text().replace('"title"', '"titlf"'))
+    assert shown(wiki) == expected
 
 
 def test_a_damaged_or_unwritable_cache_changes_nothing(wiki, monkeypatch):

@@ -1,10 +1,12 @@
 import time
+from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from kbtool import Wiki
+from kbtool.compiled.cache import load_catalog
 from kbtool.documents import parse_yaml
 from kbtool.pages.folder import find_wiki
 from kbtool.pages.markdown import outline
@@ -35,6 +37,18 @@ def test_a_page_reads_the_same_however_it_was_saved(wiki, saved):
         return page.meta, page.body, page.document.problems
 
     assert read(saved) == read(CLEAN)
+
+
+def test_a_whole_page_in_capitals_reads_the_same(wiki):
+    wiki.edit(PAGE, "title:", "remedies: [unroll, fast-math]\narchitectures: [sm90]\ntitle:")
+    [clean] = load_catalog(wiki.root).entries
+    for word in ("Symptom", "Fix", "narrow-access", "sm90", "remedies", "claims"):
+        wiki.edit(PAGE, word, word.upper())
+    wiki.edit(PAGE, "[unroll, fast-math]", "Unroll, FAST_MATH")
+    (wiki.folder / PAGE).rename(wiki.root / "memory/narrow.MD")
+    [loud] = load_catalog(wiki.root).entries
+    assert (wiki.lint(), loud.applies_to(90), loud.applies_to(80)) == ([], True, False)
+    assert replace(loud, file=clean.file, sections=clean.sections, scope=clean.scope) == clean
 
 
 def test_lines_are_those_of_the_file(wiki):
@@ -110,6 +124,19 @@ PARTS = st.sampled_from(
     "\n|\n\n|## P1: a|## Measured|# |`|```|{{|}}|{{ copy.gain }}|"
     "@|[a](|)|#|%00|../|> |- |\t|---|3 ms|\ue000|<a|\0".split("|")
 )
+
+
+@settings(max_examples=60, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.lists(PARTS | st.text("abé× :[", max_size=5), max_size=20), st.sampled_from(["utf-8-sig", "utf-16"]))
+def test_any_body_reads_the_same_from_windows(wiki, parts, encoding):
+    def read(text):
+        wiki.write(PAGE, text)
+        page = read_page(wiki.folder / PAGE, wiki.root, strict=True)
+        assert len(page.outline.prose) == len(page.body)
+        return page.meta, page.body, page.outline
+
+    text = CLEAN + "".join(parts)
+    assert read(text.replace("\n", "\r\n").encode(encoding)) == read(text)
 
 
 @settings(max_examples=120, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))

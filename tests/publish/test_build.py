@@ -1,6 +1,7 @@
 """`kbtool build` as a process: where it writes, and what it leaves alone."""
 
 import json
+import random
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from kbtool.files import bundled_folder
-from kbtool.publish import output
+from kbtool.publish import navigation, output
 
 BUILD = ("build", "--no-index")
 MANY = """---
@@ -116,6 +117,40 @@ def test_a_killed_build_leaves_the_site_whole_and_two_builds_take_turns(project,
     assert contents(project / "site/public").keys() == before.keys()
 
 
+def test_a_build_killed_at_any_moment_loses_nothing(project, kbtool, start_kbtool):
+    def published():
+        return (project / "site/public/llms.txt").read_text(), contents(project / "site/public").keys()
+
+    started = time.monotonic()
+    kbtool(*BUILD)
+    seconds, chance, page = time.monotonic() - started, random.Random(7), project / "wiki/patterns/memory.md"
+    original, (_, files) = page.read_text(), published()
+    for turn in range(5):
+        page.write_text(original.replace("title: ", f"title: Turn {turn} "))
+        sources, build = contents(project / "wiki") | contents(project / "probes"), start_kbtool(*BUILD)
+        time.sleep(seconds * chance.uniform(0.2, 1))
+        build.kill()
+        build.wait()
+        assert (contents(project / "wiki") | contents(project / "probes"), published()[1]) == (sources, files)
+    (project / "site/.public.kbtool-halfgone/site").mkdir(parents=True)
+    assert kbtool(*BUILD, "--strict").returncode == 0
+    assert "Turn 4" in published()[0]
+    assert sorted(each.name for each in (project / "site").iterdir()) == ["pages", "public"]
+
+
+def test_it_builds_with_no_cache_folder(project, kbtool):
+    assert kbtool(*BUILD, "--strict", env={"KBTOOL_CACHE": str(project / "wiki/vocabulary.yaml/x")}).returncode == 0
+
+
+def test_long_menus_are_grouped_and_lose_no_page():
+    def pages(items):
+        assert len(items) <= navigation.LONGEST_MENU
+        return [page for item in items for to in item.values() for page in ([to] if isinstance(to, str) else pages(to))]
+
+    names = [f"{number}.md" for number in range(30_000)]
+    assert pages(navigation._grouped([{name: name} for name in names])) == names
+
+
 def test_folders_are_replaced_where_the_system_cannot_swap_them(tmp_path, monkeypatch):
     monkeypatch.setattr(output, "_exchange", lambda *_: False)
     for name in ("old", "new"):
@@ -162,3 +197,7 @@ def test_the_same_config_builds_with_zensical(project, kbtool):
     html = (project / "site/public/wiki/memory/width/scalar-loads/index.html").read_text()
     for part in ("probes/copy-width/#value-gain", "kb-chart", "assets/kb.css", "Topics", "Content-Security-Policy"):
         assert part in html
+    public = project / "site/public"
+    assert 'wiki/memory/width/scalar-loads.md.txt">this page as Markdown' in html.replace("../", "wiki/memory/width/")
+    assert "(wiki/memory/width/scalar-loads.md.txt)" in (public / "llms.txt").read_text()
+    assert "Measured on NVIDIA H200" in (public / "wiki/memory/width/scalar-loads.md.txt").read_text()

@@ -3,7 +3,10 @@
 import json
 import re
 import socket
-from urllib.request import ProxyHandler, build_opener
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
+
+import pytest
 
 PITFALL = "wiki/memory/width/scalar-loads"
 
@@ -56,6 +59,15 @@ def test_an_open_page_reloads_itself(project, start_kbtool, page):
     with (project / f"{PITFALL}.md").open("a") as file:
         file.write("\nA sentence added later.\n")
     assert page.wait_for_selector("article p:has-text('added later')").is_visible()
+
+
+def test_it_answers_only_as_this_machine(start_kbtool):
+    _, site = serve(start_kbtool)
+    assert site.startswith("http://127.0.0.1:")
+    assert "GPU kernel wiki" in get(Request(site, headers={"Host": "localhost:8000"}))
+    with pytest.raises(HTTPError, match="403") as refused:
+        get(Request(f"{site}llms.txt", headers={"Host": "wiki.invalid"}))
+    refused.value.close()
 
 
 def test_a_port_in_use_is_named(kbtool):

@@ -5,7 +5,7 @@
 
   // A pasted error holds names and numbers of the reader's own, so a pitfall need not match every word.
   const LEAST_SHARE = 0.5;
-  const FILTERS = ["bottleneck", "arch", "operator", "evidence"];
+  const FILTERS = ["bottleneck", "arch", "operator", "evidence", "type"];
   const FILLERS = new Set("a an and are at but by for i in is it my of on the to was when why with".split(" "));
   const words = (text) => (text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).filter((word) => !FILLERS.has(word));
   const knows = (known, word) => known.some((each) => each.startsWith(word));
@@ -48,7 +48,7 @@
     }
     const shown = rows.filter((row) => !row.item.hidden).length;
     const advice = shown ? "" : ". Try fewer words or filters, or the search at the top, which reads whole pages.";
-    form.querySelector("output").textContent = `${shown} of ${rows.length} pitfalls${advice}`;
+    form.querySelector("output").textContent = `${shown} of ${rows.length} ${form.dataset.noun}s${advice}`;
     return chosen;
   }
 
