@@ -16,7 +16,7 @@ from kbtool.publish.probe import PROBES_PAGE
 
 LONGEST_MENU = 100
 GROUP_SIZE = 25  # about a screenful
-_START_CHARS = 24  # of the titles that name a group
+_START_CHARS = 48  # of the titles that name a group; generated ones often share their first thirty
 _OWN_TABS = {"patterns": "Bottlenecks", "apis": "APIs", "hardware": "Hardware"}
 
 
