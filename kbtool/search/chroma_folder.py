@@ -5,10 +5,11 @@ before any write and written afresh after it: with no state file the folder is r
 reopened. On a damaged file Chroma may crash the process, so checksums are compared before it is opened.
 """
 
+import math
 import secrets
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,8 @@ from kbtool.search.vectors import HNSW, KEYS_A_CALL, VECTORS_A_CALL, batches
 
 # Every process that opens the folder inserts again what the saved graph lacks, by default up to a thousand vectors.
 _CONFIGURATION: Any = {"hnsw": HNSW | {"sync_threshold": 50}}
+# Adding to a graph gets slower as it grows, so a larger wiki is spread over several collections.
+SHARD_PASSAGES = 25_000
 
 
 @contextmanager
@@ -53,7 +56,7 @@ class ChromaFolder:
         self._folder, self._state = folder, folder / "state"
         self._seal = folder / "seal"  # the database's checksum, apart from the state because even opening changes it
         self._client: Any = None
-        self._collection: Any = None
+        self._shards: list[Any] = []
         self._seen_state: str | None = None
 
     def _graph_checksum(self) -> str:
@@ -74,13 +77,28 @@ class ChromaFolder:
         # Chroma shares one client among all who open a path in this process, and that one may be stale.
         SharedSystemClient.clear_system_cache()
         self._client = chromadb.PersistentClient(self._folder / "chroma", Settings(anonymized_telemetry=False))
-        self._collection = self._client.get_or_create_collection(
-            "passages", configuration=_CONFIGURATION, embedding_function=None
-        )
-        if state and not state.endswith(f" {self._collection.count()}"):
+        self._open_shards(self._client.count_collections())
+        if state and not state.endswith(f" {self._count()}"):
             raise Damaged("passages are missing")
         self._seal.write_bytes(self._database_checksum())
         self._seen_state = state
+
+    def _open_shards(self, count: int) -> None:
+        self._shards = [
+            self._client.get_or_create_collection(
+                f"passages-{at}", configuration=_CONFIGURATION, embedding_function=None
+            )
+            for at in range(count)
+        ]
+
+    def _count(self) -> int:
+        return sum(shard.count() for shard in self._shards)
+
+    def _by_shard(self, keys: Iterable[str]) -> list[tuple[Any, list[str]]]:
+        parts: dict[int, list[str]] = {}
+        for key in keys:
+            parts.setdefault(int(key, 16) % len(self._shards), []).append(key)
+        return [(self._shards[at], part) for at, part in parts.items()]
 
     def holds(self, version: str) -> bool:
         state = None
@@ -94,24 +112,32 @@ class ChromaFolder:
 
     def lacking(self, keys: set[str]) -> set[str]:
         """Also removes the vectors of all other keys."""
+        needed, held = math.ceil(len(keys) / SHARD_PASSAGES) or 1, set[str]()
         with _as_damage():
-            starts = range(0, self._collection.count(), KEYS_A_CALL)
-            held = {
-                key for at in starts for key in self._collection.get(include=[], offset=at, limit=KEYS_A_CALL)["ids"]
-            }
-            for batch in batches(list(held - keys), VECTORS_A_CALL):
+            if len(self._shards) not in (needed, needed + 1):  # one to spare, or edits at the limit would each rebuild
                 self.discard()
-                self._collection.delete(ids=batch)
+                if self._shards:
+                    self._open(None)
+                self._open_shards(needed)
+            for shard in self._shards:
+                for at in range(0, shard.count(), KEYS_A_CALL):
+                    held.update(shard.get(include=[], offset=at, limit=KEYS_A_CALL)["ids"])
+            for shard, gone in self._by_shard(held - keys):
+                self.discard()
+                for batch in batches(gone, VECTORS_A_CALL):
+                    shard.delete(ids=batch)
         return keys - held
 
-    def add(self, keys: Sequence[str], vectors: Vectors) -> None:
+    def add(self, vectors: Mapping[str, Vectors]) -> None:
         self.discard()
         with _as_damage():
-            self._collection.add(ids=keys, embeddings=vectors)
+            for shard, keys in self._by_shard(vectors):
+                for batch in batches(keys, VECTORS_A_CALL):
+                    shard.add(ids=batch, embeddings=[vectors[key] for key in batch])
 
     def settle(self, version: str | None) -> None:
         with _as_damage():
-            count = self._collection.count()
+            count = self._count()
         self._seal.write_bytes(self._database_checksum())
         self._seen_state = f"{version or 'unfinished'} {secrets.token_hex(8)} {self._graph_checksum()} {count}"
         write_atomic(self._state, self._seen_state)
@@ -120,6 +146,9 @@ class ChromaFolder:
         self._state.unlink(missing_ok=True)
 
     def nearest(self, vector: Vectors, count: int, keys: Sequence[str] | None) -> dict[str, float]:
+        found: dict[str, float] = {}
         with _as_damage():
-            answer = self._collection.query(vector, n_results=count, ids=keys, include=["distances"])
-        return dict(zip(answer["ids"][0], answer["distances"][0], strict=True))
+            for shard, among in [(shard, None) for shard in self._shards] if keys is None else self._by_shard(keys):
+                answer = shard.query(vector, n_results=count, ids=among, include=["distances"])
+                found.update(zip(answer["ids"][0], answer["distances"][0], strict=True))
+        return {key: found[key] for key in sorted(found, key=found.__getitem__)[:count]}

@@ -4,7 +4,7 @@ A vector's key is the digest of its text, and a search names the keys that it ma
 other's work, need no lock, and each sees only their own checkout.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pydantic import BaseModel
 
@@ -55,13 +55,11 @@ class ChromaServer:
             lacking -= set(self._server.ask(f"{self._collection}/get", {"ids": batch, "include": []}, _Held).ids)
         return lacking
 
-    def add(self, keys: Sequence[str], vectors: Vectors) -> None:
+    def add(self, vectors: Mapping[str, Vectors]) -> None:
         """Chroma passes over a key that another member has added meanwhile."""
-        for at in range(0, len(keys), _VECTORS_A_REQUEST):
-            part = slice(at, at + _VECTORS_A_REQUEST)
-            self._server.ask(
-                f"{self._collection}/add", {"ids": keys[part], "embeddings": vectors[part].tolist()}, _Done
-            )
+        for keys in batches(list(vectors), _VECTORS_A_REQUEST):
+            added = {"ids": keys, "embeddings": [vectors[key].tolist() for key in keys]}
+            self._server.ask(f"{self._collection}/add", added, _Done)
 
     def settle(self, version: str | None) -> None:
         self._version = version

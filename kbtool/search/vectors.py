@@ -1,10 +1,8 @@
 """The passages' vectors: kept up to date in Chroma, and searched. Callers hold the index's lock."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, Protocol
-
-import numpy as np
 
 from kbtool.progress import Progress
 from kbtool.search.embedders import Model, Vectors
@@ -18,6 +16,7 @@ VECTORS_A_CALL = 4000  # Chroma refuses more than about 5,400 at once
 KEYS_A_CALL = 30_000  # under SQLite's limit on variables, and under 1 MB as JSON
 LEAST_PASSAGES = 500  # however late it is: those of the fifty best pages by keywords, or all of an ordinary edit
 _EMBED_BATCH = 192  # about a second's work: all that a kill loses, and that a deadline is missed by
+_MOST_WRITES = 50  # Chroma saves its whole list of keys at each
 
 
 class Chroma(Protocol):
@@ -26,7 +25,7 @@ class Chroma(Protocol):
 
     def holds(self, version: str) -> bool: ...
     def lacking(self, keys: set[str]) -> set[str]: ...
-    def add(self, keys: Sequence[str], vectors: Vectors) -> None: ...
+    def add(self, vectors: Mapping[str, Vectors]) -> None: ...
     def settle(self, version: str | None) -> None:
         """Ends a run of changes, after which it holds all of `version`, or of none."""
 
@@ -83,18 +82,22 @@ class VectorIndex:
         known = self._embeddings.known(list(texts)) if texts else set()
         urgent = [key for id in (first() if texts else ()) for key in sorted(tables.keys([id]) & self.lacking)]
         rest = sorted(texts, key=lambda key: (key not in known, len(texts[key]), key))
-        embedded, to_embed = 0, len(texts) - len(known)
+        embedded, to_embed, ready = 0, len(texts) - len(known), dict[str, Vectors]()
         for batch in _by_work(list(dict.fromkeys([*urgent, *rest])), known):
             if len(texts) - len(self.lacking) >= LEAST_PASSAGES and stop():
                 break
-            vectors = self._embeddings.read(batch)
-            if new := [key for key in batch if key not in vectors]:
+            ready |= self._embeddings.read(batch)
+            if new := [key for key in batch if key not in ready]:
                 progress("Indexing passages", embedded, max(to_embed, embedded + len(new)))
                 made = dict(zip(new, self._embedder.embed([texts[key] for key in new]), strict=True))
                 self._embeddings.write(made)
-                vectors, embedded = vectors | made, embedded + len(new)
-            self._chroma.add(batch, np.stack([vectors[key] for key in batch]))
+                ready |= made
+                embedded += len(new)
             self.lacking -= set(batch)
+            if len(ready) * _MOST_WRITES >= len(texts):
+                self._chroma.add(ready)
+                ready = {}
+        self._chroma.add(ready)
         self._chroma.settle(None if self.lacking else version)
 
     def begin(self, text: str) -> Future[Vectors]:

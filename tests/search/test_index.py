@@ -17,7 +17,7 @@ from mcp import Client, StdioServerParameters
 from kbtool import Wiki
 from kbtool.compiled.cache import wiki_cache
 from kbtool.files import cache_folder
-from kbtool.search import searcher, vectors
+from kbtool.search import chroma_folder, searcher, vectors
 
 SLUGGISH = "fp32 maths sluggish, GeForce graphics"  # no page has one of these words
 ATOMICS = {"title": "Contended atomics serialize", "body": "Every thread adds to one histogram bin."}
@@ -112,6 +112,19 @@ def test_wikis_share_the_vectors_of_the_pages_they_have_in_common(folder, tmp_pa
     team.write("atomics", **ATOMICS)
     assert first(team.open(), SLUGGISH) == "doubles"
     assert team.embedded == [2]
+
+
+def test_a_growing_wiki_is_spread_over_collections_and_answers_alike(folder, monkeypatch):
+    def answers():
+        wiki = folder.open()
+        return [wiki.query(SLUGGISH, **filters) for filters in ({}, {"arch": "sm80"}, {"bottleneck": "compute"})]
+
+    whole = answers()
+    monkeypatch.setattr(chroma_folder, "SHARD_PASSAGES", 5)
+    folder.write("atomics", **ATOMICS)
+    assert first(folder.open(), "contended atomics") == "atomics"
+    (folder.root / "atomics.md").unlink()
+    assert answers() == whole and len(list(cache_folder().rglob("header.bin"))) == 4
 
 
 @pytest.fixture
