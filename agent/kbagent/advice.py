@@ -40,7 +40,7 @@ def _report(attempt: Attempt, catalog: Catalog) -> KernelReport | None:
 
 
 def advise(trial: Trial, catalog: Catalog) -> Advice:
-    best, focus, vocabulary = trial.best, trial.state.settings.focus, catalog.vocabulary
+    best, focus, vocabulary = trial.lead, trial.state.settings.focus, catalog.vocabulary
     report = _report(best, catalog)
     arch = (report.arch if report else None) or (
         best.outcome.card.arch if best.outcome.card else getattr(trial.task.spec, "arch", None)
@@ -75,6 +75,7 @@ def advise(trial: Trial, catalog: Catalog) -> Advice:
         each
         for each in skills[1:]
         if finer in each.bottlenecks or (not finer and wanted.intersection(each.bottlenecks))
+        if (each.languages or ["cuda"])[0] in languages
     ]
     leads = [*found[:1], *skills[:1]]
 

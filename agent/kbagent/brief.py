@@ -117,7 +117,10 @@ def _status_lines(trial: Trial, advice: Advice, reached: dict[str, float]) -> li
             for name, value in report.metrics.items()
             if not name.startswith(("of_", "duration"))
         )
-        lines.append(f"Bottleneck: {bound}{f', at the {report.limit} limit' if report.limit else ''} ({readings}).")
+        whose = "" if trial.lead is best else f" of attempt {trial.lead.number}"
+        lines.append(
+            f"Bottleneck{whose}: {bound}{f', at the {report.limit} limit' if report.limit else ''} ({readings})."
+        )
         for finding in report.findings[:3]:
             because = ", ".join(reading.partition(" (")[0] for reading in finding.because[:4])
             place = f" at {finding.source_line}" if finding.source_line else ""
@@ -159,8 +162,9 @@ def write_brief(trial: Trial, catalog: Catalog, *, whole: bool, tokens: int = DE
     if stop:
         lines.append(f"Stop: {_STOPS[stop]}. Finish the trial.")
     else:
+        base = "the best" if trial.lead is trial.best else f"attempt {trial.lead.number}"
         lines.append(
-            f"Next: round {upcoming} of {state.settings.rounds}. Make one change to the best, and submit it.{goal}"
+            f"Next: round {upcoming} of {state.settings.rounds}. Make one change to {base}, and submit it.{goal}"
         )
     parts, cited = ["\n".join(lines)], []
     room = tokens * CHARS_PER_TOKEN - len(parts[0]) - sum(len(each.id) + 2 for each in advice.pages) - 50

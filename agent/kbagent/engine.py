@@ -49,9 +49,11 @@ class Engine:
     """Takes a line of progress."""
     counters: bool = True
     tokens: int = DEFAULT_TOKENS
+    private: bool = True
+    """Whether briefs may hold pages that did not come with kbtool."""
 
     def catalog(self) -> Catalog:
-        return load_catalog(self.wiki)
+        return load_catalog(self.wiki, private=self.private)
 
     def _evaluate(self, task: Task, origin: Path, original: Files, files: Files, rival: Files | None) -> Outcome:
         context = Context(task.folder, origin, original, self.report, self.counters)
@@ -118,10 +120,10 @@ class Engine:
     def submit(
         self, folder: Path, changed: Files, note: str = "", pitfalls: Sequence[str] = (), parent: int | None = None
     ) -> Brief:
-        """`changed` replaces files of the parent, which is the best attempt unless another is named."""
+        """`changed` replaces files of the parent, which is the lead unless another is named."""
         with editing(folder) as trial:
             started, state, best, catalog = time.monotonic(), trial.state, trial.best, self.catalog()
-            parent = best.number if parent is None else parent
+            parent = trial.lead.number if parent is None else parent
             files = trial.files(parent)
             if unknown := sorted(changed.keys() - files.keys()):
                 raise KbError(f"'{unknown[0]}' is not an editable file of this task. Those are: {', '.join(files)}.")

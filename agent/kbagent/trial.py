@@ -102,6 +102,14 @@ class Trial:
     def best(self) -> Attempt:
         return self.state.attempts[self.state.best]
 
+    @property
+    def lead(self) -> Attempt:
+        """What the next change should start from. While the best has no kernel to profile, the fastest that has one."""
+        profiled = [each for each in self.state.attempts if each.outcome.profiled and each.speedup]
+        return (
+            self.best if self.best.outcome.profiled else max(profiled, key=lambda e: e.speedup or 0, default=self.best)
+        )
+
     def attempt(self, number: int) -> Attempt:
         if not 0 <= number < len(self.state.attempts):
             raise KbError(f"There is no attempt {number}. This trial has 0 to {len(self.state.attempts) - 1}.")

@@ -15,7 +15,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from kbtool.compiled.source import Source
 from kbtool.hardware.limits import LIMITS
-from kbtool.lint.rules.schema import _REQUIRED, _REQUIRED_BY_TYPE
+from kbtool.lint.rules.schema import REQUIRED, REQUIRED_BY_TYPE
 from kbtool.pages.schema import FAMILY_KEYS, SECTIONS, Frontmatter, VocabularyFile
 from kbtool.spec.experiment import TritonProgram, TritonVariant
 from kbtool.spec.probe import ProbeSpec
@@ -141,12 +141,12 @@ def page_schema(root: Path) -> Schema:
         with_commas = {"type": "string", "pattern": rf"^(?:{spellings})?(?:,(?:{spellings}|\s*))*$"}
         one = {"anyOf": [{"enum": offered}, with_commas]} if offered else with_commas
         schema["properties"][kind] = {"anyOf": [{"type": "array", "items": one}, one, _NULL]}
-    schema["allOf"] = [_needs(key) for key in _REQUIRED] + [
+    schema["allOf"] = [_needs(key) for key in REQUIRED] + [
         {
             "if": {"required": ["type"], "properties": {"type": {"pattern": f"^{_spelled(kind)}$"}}},
             "then": {"allOf": [_needs(key) for key in keys]},
         }
-        for kind, keys in _REQUIRED_BY_TYPE.items()
+        for kind, keys in REQUIRED_BY_TYPE.items()
     ]
     return schema
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from kbtool.errors import KbError
 from kbtool.publish import markup
-from kbtool.publish.article import Draft, article_page, caution, draft, facts, repeat_command
+from kbtool.publish.article import Draft, article_page, caution, draft, facts
 from kbtool.publish.calculator import CALCULATOR_PAGE, calculator_page
 from kbtool.publish.home import HOME_PAGE, home_page
 from kbtool.publish.labels import PITFALLS_PAGE
@@ -47,8 +47,6 @@ def generate(library: Library) -> dict[str, str]:
     for name, path in library.probe_paths.items():
         try:
             files[path] = probe_page(library, library.source.store.probes[name], users[name])
-            command = markup.fence(library.catalog.probe_commands([name])[0], "bash")
-            files[path] = files[path].replace(repeat_command(name), command, 1)  # a bundled one needs --wiki
         except _PAGE_ERRORS as error:
             library.warnings.append(f"The probe {name} cannot be shown ({error}). Run `kbtool lint`.")
             files[path] = markup.document(path, name, "This probe's records cannot be shown.")

@@ -26,6 +26,8 @@ def level(name: str) -> str:
 
 def scope(terms: list[str]) -> str:
     parsed = parse_scope(terms)
+    if terms == ["<1.0"]:  # how an imported page says that it is about another vendor
+        return "no NVIDIA GPU"
     parts = [f"sm{n}" for n in sorted(parsed.exact)] + [_SIGNS[sign].format(f"sm{n}") for sign, n in parsed.bounds]
     return ", ".join(parts) or "all architectures"
 

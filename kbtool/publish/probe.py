@@ -89,7 +89,7 @@ def probe_page(library: Library, evidence: Evidence, users: list[Article]) -> st
         spec.title,
         markup.box("kb-facts", " ".join(facts), searched=False),
         markup.with_code(spec.summary.strip()),
-        repeat_command(name),
+        markup.fence(library.catalog.probe_commands([name])[0], "bash"),
         markup.section("Results", *(_experiment(evidence, each, runs) for each in spec.experiments)),
         markup.section("Claims", _claims(evidence)),
         markup.section("Values", _values(library, evidence)),

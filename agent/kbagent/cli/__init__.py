@@ -4,8 +4,8 @@ import typer
 
 
 def register(app: typer.Typer) -> None:
-    # `new` joins kbtool's group as it is imported.
-    from kbagent.cli import analyze, check, mcp, new, optimize, skill, trial  # noqa: F401
+    # `new` and `schema` join kbtool's groups as they are imported.
+    from kbagent.cli import analyze, check, mcp, new, optimize, schema, skill, trial  # noqa: F401
 
     app.add_typer(trial.app, name="trial")
     app.command("optimize")(optimize.command)

@@ -81,11 +81,15 @@ def command(
     """
     from kbagent.loop import optimize, start_or_resume
     from kbagent.trial import read_trial
+    from kbtool.pages.folder import bundled_wiki
 
     # Children have process groups of their own, so only an exception ends them with us.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     engine = make_engine(wiki, counters=counters, tokens=tokens)
     proposer = _proposer(engine, model, base_url, program, timeout)
+    if (model is not None or program is not None) and wiki is None and engine.wiki.resolve() != bundled_wiki():
+        engine.private = False
+        say(f"Only the bundled pages are sent. To send those of {engine.wiki} too, name it with --wiki.")
     given = {"rounds": rounds, "target": target, "focus": focus and focus.value}
     settings = {name: value for name, value in given.items() if value is not None}
     folder = start_or_resume(engine, task, trial, settings, given_sizes(size), variant)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mcp.server.mcpserver import MCPServer
 
+from kbagent.mcp_server.modules import add_module_tools
 from kbagent.mcp_server.trials import add_trial_tools
 from kbagent.mcp_server.wiki import add_wiki_tools
 
@@ -12,6 +13,7 @@ _INSTRUCTIONS = """\
 GPU kernel optimization knowledge with measured evidence, and a harness that proves a kernel faster and still right.
 For a symptom or an error, call query; for a profile or a .cu file, diagnose. To make a kernel faster, call \
 trial_start, then trial_submit with one change a round until the brief says stop, then trial_finish.
+For a PyTorch module, analyze says what to fuse, and check tries a Triton candidate with no GPU.
 Give absolute paths: relative ones start at the server's folder."""
 
 
@@ -19,4 +21,5 @@ def make_server(wiki: Path, *, counters: bool, chroma_url: str | None = None) ->
     server = MCPServer("kbtool", instructions=_INSTRUCTIONS, version=version("kbtool"), log_level="WARNING")
     add_wiki_tools(server, wiki, chroma_url)
     add_trial_tools(server, wiki, counters=counters)
+    add_module_tools(server, wiki)
     return server

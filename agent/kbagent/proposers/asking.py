@@ -35,7 +35,7 @@ class AskingProposer(ABC):
     def propose(self, trial: Trial, brief: Brief) -> Proposal | None:
         last = trial.state.attempts[-1]
         broken = last if last.round == brief.next_round else None
-        base = trial.files((broken or trial.best).number)
+        base = trial.files((broken or trial.lead).number)
         first = prompt = write_prompt(trial, brief, broken)
         self._report(f"Round {brief.next_round}: asking {self._name} for a {'repair' if broken else 'change'}")
         for _ in range(MAX_ASKS):

@@ -26,7 +26,7 @@ the whole file
 ```
 """)
 _CHANGE = Template("""\
-# The best so far
+# $heading
 
 $files
 
@@ -67,12 +67,13 @@ def _errors(attempt: Attempt, files: Files) -> str:
 
 def write_prompt(trial: Trial, brief: Brief, broken: Attempt | None) -> str:
     """Asks for the repair of `broken`, else for a change to the best. It stands alone: no history is needed."""
-    files = trial.files((broken or trial.best).number)
+    files = trial.files((broken or trial.lead).number)
     if broken:
         errors, note = _errors(broken, files), broken.note or "not stated"
         request = _REPAIR.substitute(number=broken.number, errors=errors, files=_listing(files), note=note)
     else:
-        request = _CHANGE.substitute(files=_listing(files))
+        heading = "The best so far" if trial.lead is trial.best else f"Attempt {trial.lead.number}, to be improved"
+        request = _CHANGE.substitute(heading=heading, files=_listing(files))
     return _RULES.substitute(brief=brief.text, request=request, first_file=next(iter(files)))
 
 

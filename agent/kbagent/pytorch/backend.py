@@ -113,8 +113,8 @@ class TritonBackend(ChildBackend[ModuleSpec]):
 
         if not self.inspects(files):
             raise KbError(
-                "With no model, kbtool tunes a Triton kernel, and the best attempt has none. Pass --model or --command;"
-                " or `kbtool trial submit` one (and `kbtool trial accept` it if it is slower), and run this again."
+                "With no model, kbtool tunes a Triton kernel, and this trial has none yet. Pass --model or --command;"
+                " or write one from `kbtool new kernel`, `kbtool trial submit` it, and run this again."
             )
         for note, source, remedy in variations(files[self.spec.source]):
             yield Variation(note, {self.spec.source: source}, remedy)

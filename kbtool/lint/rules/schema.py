@@ -8,8 +8,8 @@ from kbtool.errors import suggest
 from kbtool.pages.folder import VOCABULARY_FILE
 from kbtool.pages.schema import SECTIONS
 
-_REQUIRED = ("type", "title", "evidence_level")
-_REQUIRED_BY_TYPE = {
+REQUIRED = ("type", "title", "evidence_level")
+REQUIRED_BY_TYPE = {
     "pitfall": ("bottlenecks",),
     "pattern": ("bottlenecks",),
     "api-definition": ("func_name", "header", "signature"),
@@ -29,7 +29,7 @@ def check(source: Source) -> Iterator[Problem]:
             message = "The page has no frontmatter. Start it with `type`, `title` and `evidence_level` between `---`s."
             yield document.problem("schema", message)
             continue
-        for key in _REQUIRED + _REQUIRED_BY_TYPE.get(kind or "", ()):
+        for key in REQUIRED + REQUIRED_BY_TYPE.get(kind or "", ()):
             if not document.data.get(key):
                 yield document.problem("schema", f"'{key}' is missing. Add it to the frontmatter.", key)
         if kind and kind not in SECTIONS:

@@ -17,7 +17,7 @@ def optimize(kbtool, project, source):
         Path("replies").mkdir(exist_ok=True)
         for at, cost in enumerate(costs):
             Path("replies", str(at)).write_text(source(cost))
-        return kbtool("optimize", task, "--command", NEXT_REPLY, "--json", *options)
+        return kbtool("optimize", task, "--command", NEXT_REPLY, "--json", "--wiki", "wiki", *options)
 
     return run
 

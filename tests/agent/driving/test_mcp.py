@@ -45,7 +45,7 @@ async def test_the_wiki_is_read_as_it_is_now(project):
     async with connected() as client:
         tools = (await client.list_tools()).tools
         skill = (bundled_folder() / "agent" / "SKILL.md").read_text()
-        assert len(tools) == 10 and all(t.description and t.output_schema and f"`{t.name}`" in skill for t in tools)
+        assert len(tools) == 12 and all(t.description and t.output_schema and f"`{t.name}`" in skill for t in tools)
         assert (await call(client, "query", text="doubling crawls"))["hits"][0]["id"] == "slow-doubling"
         page = Path("wiki/slow-doubling.md")
         page.write_text(page.read_text().replace("Doubling crawls", "Halving dawdles"))
@@ -120,3 +120,14 @@ async def test_a_long_step_blocks_no_other_call(project, source):
             finally:
                 Path(gate).touch()
     assert verdicts[0]["verdict"] == "faster"
+
+
+async def test_a_pytorch_task_is_analyzed_and_a_candidate_read(tmp_path):
+    pytest.importorskip("torch")
+    async with connected("--wiki", "bundled") as client:
+        analysis = await call(client, "analyze", task="torch-linear-gelu", sizes={"tokens": 64})
+        assert [each["name"] for each in analysis["operations"]] == ["addmm", "gelu"]
+        assert analysis["inputs"][0]["shape"] == [64, 1024]
+        assert "no task '--help'" in await refusal(client, "analyze", task="--help")
+        checked = await call(client, "check", source="def broken(")
+        assert (checked["passed"], checked["errors"][0]["kind"]) == (False, "syntax")

@@ -55,7 +55,9 @@ def server():
 def optimize(kbtool, project, server):
     def run(script, *options):
         server.script = script
-        return kbtool("optimize", "toy", "--model", "tiny", "--base-url", server.url, "--json", *options)
+        return kbtool(
+            "optimize", "toy", "--model", "tiny", "--base-url", server.url, "--json", "--wiki", "wiki", *options
+        )
 
     return run
 
@@ -161,3 +163,12 @@ def test_a_key_that_cannot_be_sent_is_not_shown(optimize, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\u200b")
     result = optimize([DROP])
     assert (result.status, server.prompts) == (2, []) and "Set it again" in result.err and KEY not in result.err
+
+
+def test_private_pages_are_sent_only_from_a_wiki_that_was_named(kbtool, optimize, server, source):
+    server.script = [change(source(50))]
+    unasked = kbtool("optimize", "toy", "--model", "tiny", "--base-url", server.url, "--rounds", "1")
+    assert (unasked.status, "Only the bundled pages are sent" in unasked.err) == (0, True)
+    assert "slow-doubling" not in json.dumps(server.requests[-1], default=str)
+    optimize([change(source(25))], "--rounds", "2")
+    assert "slow-doubling" in json.dumps(server.requests[-1], default=str)

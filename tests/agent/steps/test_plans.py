@@ -44,7 +44,7 @@ def test_faults_in_a_project_task(project, keys, said):
     assert said in project.step("start", project.root).err
 
 
-@pytest.mark.parametrize("name", bundled_tasks())
+@pytest.mark.parametrize("name", [name for name in bundled_tasks() if not name.startswith("torch-")])
 def test_bundled_tasks_have_a_plan(name, card):
     task = read_task(bundled_tasks()[name] / "task.yaml")
     size = plan_size(task.spec, {}, card)

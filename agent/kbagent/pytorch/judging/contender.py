@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from triton import CompilationError, OutOfResources
 
 from kbagent.outcome import CompileProblem
 from kbagent.pytorch.judging.arena import Arena
@@ -33,7 +34,7 @@ class Raised(KbError):
             start = source.find(str(getattr(each, "src", None) or "\0").partition("\n")[0])
             if start >= 0 and (within := getattr(getattr(each, "node", None), "lineno", None)):
                 line = source.count("\n", 0, start) + within
-        self.is_compilers = any(type(each).__name__ in ("CompilationError", "OutOfResources") for each in chain)
+        self.is_compilers = any(isinstance(each, CompilationError | OutOfResources) for each in chain)
         self.is_device_fault = bool(re.search(r"CUDA error|Triton Error \[CUDA\]", text))
         message = " ".join(text.partition("\nSearch for")[0].split())[:400]
         kind = "triton" if self.is_compilers else "python"
