@@ -1,5 +1,6 @@
 """The keyword index: SQLite's FTS5, a row a page. Callers hold the index's lock."""
 
+import json
 import math
 import re
 import sqlite3
@@ -86,8 +87,8 @@ class KeywordIndex:
         """The largest share of the words that one of these pages has, each word weighed by how rare it is."""
         (total,) = self._database.execute("SELECT count(*) FROM entries").fetchone()
         rows = [row for id in ids for (row,) in self._database.execute("SELECT row FROM entries WHERE id = ?", [id])]
-        question = "SELECT rowid FROM pages WHERE pages MATCH ?"
-        having = {word: {row for (row,) in self._database.execute(question, [f'"{word}"'])} for word in words}
+        question = "SELECT json_group_array(rowid) FROM pages WHERE pages MATCH ?"
+        having = {word: json.loads(self._database.execute(question, [f'"{word}"']).fetchone()[0]) for word in words}
         weights = {word: math.log(1 + (total + 1) / (len(pages) + 0.5)) for word, pages in having.items()}
         best = max((sum(weights[word] for word in words if row in having[word]) for row in rows), default=0)
         return best / sum(weights.values())

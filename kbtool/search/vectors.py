@@ -16,6 +16,7 @@ VECTORS_A_CALL = 4000  # Chroma refuses more than about 5,400 at once
 KEYS_A_CALL = 30_000  # under SQLite's limit on variables, and under 1 MB as JSON
 LEAST_PASSAGES = 500  # however late it is: those of the fifty best pages by keywords, or all of an ordinary edit
 _EMBED_BATCH = 192  # about a second's work: all that a kill loses, and that a deadline is missed by
+_WIDTHS = (2, 6)  # a query about one architecture is often nearest to the pages of another
 _MOST_WRITES = 50  # Chroma saves its whole list of keys at each
 
 
@@ -120,9 +121,10 @@ class VectorIndex:
                 meanwhile()
                 return searching.result()
 
-        if not self._chroma.shared and 2 * len(allowed) >= pages:
-            # Naming the keys takes longer than the search. A wider search gives the same, if enough remain.
-            count = NEAREST_PASSAGES if len(allowed) == pages else int(1.25 * NEAREST_PASSAGES * pages / len(allowed))
+        # Naming many keys takes longer than the search. A wider search gives the same, if enough of it remains.
+        enough = NEAREST_PASSAGES * pages // len(allowed)
+        for width in _WIDTHS if not self._chroma.shared and 2 * len(allowed) >= pages else ():
+            count = NEAREST_PASSAGES if len(allowed) == pages else enough * width
             found = _neighbours(tables, distances := search(count, None), allowed)
             if len(found) >= NEAREST_PASSAGES or len(distances) < count:
                 return found
