@@ -19,5 +19,5 @@ for task; do
         kbtool trial submit "$candidate" --trial "$written" --note "$(basename "$candidate")" || [ $? -eq 1 ]
     done
     case $task in torch-*) cp -R "$written" "$folder/no-model/$task" ;; esac
-    kbtool optimize "$folder/no-model/$task"
+    kbtool optimize "$folder/no-model/$task" --rounds 8  # a new limit also lifts a stop for small gains
 done

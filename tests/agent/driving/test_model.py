@@ -169,6 +169,6 @@ def test_private_pages_are_sent_only_from_a_wiki_that_was_named(kbtool, optimize
     server.script = [change(source(50))]
     unasked = kbtool("optimize", "toy", "--model", "tiny", "--base-url", server.url, "--rounds", "1")
     assert (unasked.status, "Only the bundled pages are sent" in unasked.err) == (0, True)
-    assert "slow-doubling" not in json.dumps(server.requests[-1], default=str)
+    assert "slow-doubling" not in server.prompts[-1]
     optimize([change(source(25))], "--rounds", "2")
-    assert "slow-doubling" in json.dumps(server.requests[-1], default=str)
+    assert "slow-doubling" in server.prompts[-1]
