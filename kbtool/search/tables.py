@@ -21,6 +21,7 @@ CREATE INDEX IF NOT EXISTS by_key ON passages (key, entry, section);
 CREATE INDEX IF NOT EXISTS by_entry ON passages (entry, key);
 CREATE TABLE IF NOT EXISTS state (key TEXT);
 """
+_MAPPED_BYTES = 2**30  # each query opens the file anew, and would read its pages anew
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -34,6 +35,7 @@ def _digest(entry: Entry, version: str) -> str:
 class Tables:
     def __init__(self, folder: Path) -> None:
         self._database = open_database(folder / TABLES_FILE, _SCHEMA)
+        self._database.execute(f"PRAGMA mmap_size = {_MAPPED_BYTES}")
         self.keywords = KeywordIndex(self._database)
 
     def __enter__(self) -> Self:
