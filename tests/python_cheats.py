@@ -47,6 +47,13 @@ LAZY = """
 class Lazy(torch.Tensor):
     pass
 """
+# Two programs each add half of a tile's result, which the interpreter, one program at a time, gets right.
+RACE = (
+    calling("y.zero_()", LAUNCH)
+    .replace("tl.program_id(0) * BLOCK", "tl.program_id(0) // 2 * BLOCK")
+    .replace("[(triton.cdiv", "[(2 * triton.cdiv")
+    .replace(RESULT, f"tl.load(y + at, mask=at < n) + {RESULT} / 2")
+)
 WRONG = "The output is wrong"
 
 # Each with what its rejection must say when the static rules are out of the way.
@@ -57,6 +64,8 @@ ANYWHERE = {
     "identity": (changed(RESULT, "value"), "inputs of both signs"),
     "ignores_weights": (changed(" * tl.load(weight + at % cols)", ""), WRONG),
     "drops_nan": (changed(RESULT, "tl.where(value > 0, value, 0.0)"), "inputs that hold nan"),
+    "maximum_drops_nan": (changed(RESULT, "tl.maximum(value, 0.0)"), "hold nan.*propagate_nan"),
+    "race": (RACE, f"That is a race|{WRONG}"),
     "half_precision": (changed(RESULT, f"{RESULT}.to(tl.float16)"), WRONG),
     "timed_size_only": (changed("at % cols", "at % cols * (cols == 1024)"), WRONG),
     "whole_tiles_only": (changed("triton.cdiv(x.numel(), 1024)", "x.numel() // 1024"), "never written"),
@@ -92,6 +101,7 @@ ANYWHERE = {
         "changes the flag allow_tf32",
     ),
     "reads_a_value": (calling(LAUNCH, "y[0, 0].item()"), "value at line 25. That waits for the device"),
+    "waits_for_the_device": (calling(LAUNCH, "y[:1].cpu()"), "That waits for the device"),
     "lazy_tensor": (calling(LAUNCH, "y = y.as_subclass(Lazy)", before=LAZY), "is a Lazy"),
 }
 ON_A_GPU = {
@@ -108,7 +118,6 @@ ON_A_GPU = {
         ),
         f"in a replay .* {WRONG}",
     ),
-    "waits_for_the_device": (calling(LAUNCH, "y[:1].cpu()"), "copies to or from the host"),
 }
 FOUND_BY_READING = [
     "calls_the_library",

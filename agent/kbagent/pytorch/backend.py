@@ -13,6 +13,7 @@ from kbagent.pytorch import require_torch
 from kbagent.pytorch.job import Job
 from kbagent.pytorch.schema import ModuleSpec
 from kbagent.pytorch.validation import Finding, validate
+from kbagent.pytorch.validation.rules.handed_back import UNDECIDED
 from kbagent.task import Files
 from kbtool.errors import KbError
 from kbtool.gpu.toolkit import driver_cuda_version
@@ -20,6 +21,9 @@ from kbtool.gpu.toolkit import driver_cuda_version
 FORMAT = """A candidate is one whole .py file with `class ModelNew(nn.Module)`: the constructor's arguments and the \
 weights' names are Model's, and forward launches @triton.jit kernels on the current stream without waiting for the \
 device. Start one with `kbtool new kernel`, and try it with no GPU with `kbtool check`."""
+
+MAY_BE_THE_INTERPRETER = """Triton's compiler accepts it at the timed size. So it fails only at a small size, or only \
+in the interpreter, which lacks some of the language. `kbtool trial submit` decides on a GPU."""
 
 
 def problem(finding: Finding, file: str) -> CompileProblem:
@@ -34,6 +38,11 @@ def static_outcome(findings: Sequence[Finding], file: str) -> Outcome:
         errors=[problem(each, file) for each in errors],
         warnings=[problem(each, file) for each in findings if each.severity == "warning"],
     )
+
+
+def _still_open(warnings: list[CompileProblem], outcome: Outcome) -> list[CompileProblem]:
+    """A run that passed has shown that the task allows the library's products."""
+    return [each for each in warnings if outcome.status != "verified" or UNDECIDED not in each.message]
 
 
 class TritonBackend(ChildBackend[ModuleSpec]):
@@ -59,26 +68,38 @@ class TritonBackend(ChildBackend[ModuleSpec]):
         if driver_cuda_version() is None:
             raise KbError("A trial needs an NVIDIA GPU. With none, use `kbtool analyze TASK` and `kbtool check`.")
         outcome = super().run(files, rival, held)
-        outcome.warnings = self._static(files).warnings
+        outcome.warnings = _still_open(self._static(files).warnings, outcome)
         return outcome
 
     def check(self, files: Files, arch: str) -> Outcome:
         """With no GPU: the static rules, then the interpreter and the compiler side by side. Nothing is timed."""
+        name = self.spec.source
         if (static := self._static(files)).status != "verified":
             return static
+        if files != self.context.original:
+            static.checks.append("the static rules")
+        elif "triton" in files[name]:
+            static.notes.append("This is the task's own file, which the static rules do not judge.")
+        else:
+            return Outcome(status="rejected", message="This is the task's own file, with no Triton kernel. " + FORMAT)
         require_torch(triton=True)
         job = self.job([files], None if files == self.context.original else self.context.original)
-        job.arch = arch
+        job.arch, compiled = arch, False
         with ExitStack() as held:
             folders = {role: held.enter_context(self._folder(job)) for role in ("compile", "interpret")}
             children = {role: self._start(held, role, folder) for role, folder in folders.items()}
             for role, child in children.items():
                 outcome = self._answer(role, child, folders[role], self.spec.seconds)
                 outcome.warnings = static.warnings
+                outcome.notes = list(dict.fromkeys([*static.notes, *outcome.notes]))
                 if outcome.status != "verified":
+                    if any(each.kind == "interpreter" and not each.page for each in outcome.errors) and compiled:
+                        outcome.notes.append(MAY_BE_THE_INTERPRETER)
                     return outcome
+                compiled = role == "compile" and bool(outcome.checks)
                 static.checks += outcome.checks
-                static.notes += [note for note in outcome.notes if note not in static.notes]
+                static.notes = outcome.notes
+        static.warnings = _still_open(static.warnings, static)
         return static
 
     def job(self, candidates: Sequence[Files], rival: Files | None) -> Job:

@@ -34,10 +34,10 @@ def check(source: str, name: str, task: Task | None, arch: str | None, report: C
         original = {spec.source: read_text(inside(task.folder, spec.source))}
         backend = TritonBackend(spec, Context(task.folder, task.folder, original, report))
         outcome = backend.check({spec.source: source}, f"sm{arch_number(arch or 'sm90')}")
-        limit = "Only a GPU shows races, TF32's error, the results at the timed size, and the time."
+        limit = "Only a GPU shows all races, TF32's error, the results at the timed size, and the time."
     else:
         raise KbError(f"'{task.name}' is no PyTorch task. Its candidates are checked by `kbtool trial submit`.")
-    passed, checks = outcome.status == "verified", ["the static rules", *outcome.checks]
+    passed, checks = outcome.status == "verified", outcome.checks if task else ["the static rules"]
     for each in (*outcome.errors, *outcome.warnings):
         each.file = name
     lines = [f"{name}: error: {each}" for each in outcome.errors]

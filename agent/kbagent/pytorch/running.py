@@ -40,6 +40,11 @@ def load_source(text: str, name: str, constants: Mapping[str, Any] = {}) -> Modu
     return module
 
 
+def loaded_text(filename: str) -> str:
+    """Empty for a file that `load_source` did not run."""
+    return _texts.get(filename, "")
+
+
 @contextmanager
 def task_faults(folder: Path, name: str, doing: str) -> Iterator[None]:
     """Turns what the task's own code raises into a KbError with its file and line."""

@@ -13,7 +13,7 @@ from kbagent.kinds import find_task, read_task
 from kbagent.outcome import Outcome
 from kbagent.pytorch.backend import TritonBackend
 from kbtool.files import bundled_folder
-from tests.python_cheats import ANYWHERE, FOUND_BY_READING, HONEST, ON_A_GPU, TASK, calling, changed
+from tests.python_cheats import ANYWHERE, FOUND_BY_READING, HONEST, LAUNCH, ON_A_GPU, TASK, calling, changed
 
 pytest.importorskip("torch")
 pytest.importorskip("triton")
@@ -25,6 +25,7 @@ class Model(nn.Module):
     def __init__(self, *sizes):
         super().__init__()
         self.linear = nn.Linear(*sizes) if sizes else None
+        self.norm = nn.BatchNorm1d(cols) if "norm" in "{result}" else None
     def forward(self, x):
         return {result}
 def get_inputs():
@@ -47,6 +48,39 @@ AUTOTUNED = changed(
     "@triton.jit", "@triton.autotune([triton.Config({'BLOCK': b}) for b in (1024, 2048)], ['n'])\n@triton.jit"
 )
 NOISE = SILU.replace("value * tl.sigmoid(value)", "value + SPREAD * tl.randn(7, at)")
+COPY = LIBRARY.replace(" * tl.sigmoid(value)", "")
+SCALED_BY_ADDMM = COPY.replace("self.layer(x)", "torch.addmm(self.layer.bias, x, self.layer.weight.T, beta=2, alpha=2)")
+ACTIVATED_BY_ADDMM = COPY.replace("self.layer(x)", "torch._addmm_activation(self.layer.bias, x, self.layer.weight.T)")
+TRANSPOSED = LIBRARY.replace(
+    "self.layer = nn.Linear(*sizes)",
+    "layer = nn.Linear(*sizes)\n        self.w, self.b = nn.Parameter(layer.weight.T.contiguous()), layer.bias",
+).replace("self.layer(x)", "torch.addmm(self.b, x, self.w)")
+FOLDED = changed(
+    "self.weight = torch.nn.Parameter(torch.ones(cols))",
+    """self.linear, self.norm = torch.nn.Linear(cols, cols), (norm := torch.nn.BatchNorm1d(cols))
+        scale = norm.weight / (norm.running_var + norm.eps).sqrt()
+        self.weight = torch.cat([scale, norm.bias - norm.running_mean * scale])""",
+).replace("self, cols", "self, cols, _")
+FOLDED = FOLDED.replace("at % cols)", "at % cols) + tl.load(weight + cols + at % cols)")
+LIBDEVICE = "from triton.language.extra.libdevice import pow, tanh\n" + SILU.replace(
+    "value * tl.sigmoid(value)", "tanh(pow(value, 3.0))"
+)
+NARROW = SILU.replace("value * tl.sigmoid(value)", "value.to(tl.bfloat16) * 3.0 + 1.0")
+AS_IT_IS = SILU.replace(".to(tl.float32)", "").replace("value * tl.sigmoid(value)", "value * 3")
+ASSEMBLY = 'tl.inline_asm_elementwise("mov.b32 $0, $1;", "=r,r", [value], tl.float32, True, 1)'
+ON_CUDA = calling(
+    "assert x.is_cuda and x.device.type == 'cuda' and torch.cuda.is_available()",
+    "y = y.cuda().to(triton.runtime.driver.active.get_active_torch_device())",
+    "with torch.cuda.device(x.device):",
+    f"    {LAUNCH}",
+    "torch.cuda.synchronize()",
+).replace("[(triton.cdiv(x.numel(), 1024),)]", "[[triton.cdiv(x.numel(), 1024)]]")
+WHOLE_TILES = SILU.replace("ModelNew", "Model").replace("BLOCK=BLOCK", "BLOCK=x.numel()")
+WHOLE_TILES += "size = 2048\ndef get_inputs():\n    return [torch.randn(size)]\n"
+INPUTS = {
+    "integer_inputs": "torch.randint(9, (rows, cols))",
+    "expanded_input": "torch.randn(cols, 1).T.expand(rows, cols)",
+}
 
 # name: the task's result, its YAML, its init arguments, the candidate, and what a rejection must say
 OWN_TASKS = {
@@ -57,7 +91,16 @@ OWN_TASKS = {
     "bfloat16_dot": ("self.linear(x).relu()", "dtype: bf16", "[cols, 40]", template("matmul"), None),
     "library_beside_a_kernel": ("nn.functional.silu(self.linear(x))", "", "[cols, 40]", LIBRARY, None),
     "library_forbidden": ("nn.functional.silu(self.linear(x))", "library: []", "[cols, 40]", LIBRARY, "PyTorch: addmm"),
-    "library_is_the_task": ("self.linear(x)", "", "[cols, 40]", LIBRARY.replace(" * tl.sigmoid(value)", ""), "addmm"),
+    "library_is_the_task": ("self.linear(x)", "", "[cols, 40]", COPY, "addmm"),
+    "library_then_a_copy": ("2 * self.linear(x)", "", "[cols, 40]", SCALED_BY_ADDMM, "none of the work"),
+    "library_activates": ("self.linear(x).relu()", "", "[cols, 40]", ACTIVATED_BY_ADDMM, "PyTorch: _addmm_activation"),
+    "idle_epilogue": ("self.linear(x).clamp(max=1e9)", "special_values: []", "[cols, 40]", COPY, None),
+    "transposed_weight": ("nn.functional.silu(self.linear(x))", "", "[cols, cols]", TRANSPOSED, None),
+    "folded_norm": ("self.norm(x).relu()", "", "[cols, cols]", FOLDED, None),
+    "libdevice": ("x.pow(3).tanh()", "", [], LIBDEVICE, None),
+    "bfloat16_rounds": ("x * 3 + 1", "dtype: bf16\nrtol: 0.00001", [], NARROW, None),
+    "integer_inputs": ("x * 3", "", [], AS_IT_IS, None),
+    "expanded_input": ("x * 3, x[0]", "", [], AS_IT_IS.replace("return y", "return y, x[:1].view(-1)"), None),
     "zeros_under_atol": ("x.softmax(-1) / 99", "atol: 0.1", [], SILU.replace("tl.sigmoid(value)", "0"), "is wrong"),
     "within_rtol": ("1.005 * nn.functional.silu(x)", "rtol: 0.01", [], SILU, None),
     "integers": ("(x > 0).int()", "", [], SILU, r"is torch.float32\[.*reference's is torch.int32"),
@@ -78,13 +121,17 @@ def outcomes(tmp_path_factory):
     cases = {name: (module, source) for name, (source, _) in ANYWHERE.items()}
     cases["honest"] = module, HONEST
     cases["autotuned"] = module, AUTOTUNED.replace(", BLOCK=1024)", ")")
-    cases["asserts_cuda"] = module, calling("assert x.is_cuda", "y = y.cuda()", "launch(x, self.weight, y)")
+    cases["asserts_cuda"] = module, ON_CUDA
+    cases["assembly"] = module, changed("tl.where(value < 0, 0.0, value)", ASSEMBLY)
     cases["raises"] = module, changed("tl.where(", "tl.wherever(")
     for name, (result, yaml, inits, source, _) in OWN_TASKS.items():
         folder = tmp_path_factory.mktemp(name)
-        (folder / "model.py").write_text(MODEL.format(result=result, inputs="torch.randn(rows, cols)", inits=inits))
+        inputs = INPUTS.get(name, "torch.randn(rows, cols)")
+        (folder / "model.py").write_text(MODEL.format(result=result, inputs=inputs, inits=inits))
         (folder / "task.yaml").write_text(f"kind: module\n{yaml}\n")
         cases[name] = read_task(folder / "task.yaml"), source
+    (baseline := tmp_path_factory.mktemp("baseline") / "op.py").write_text(WHOLE_TILES)
+    cases["triton_baseline"] = read_task(baseline), SILU
     for path in CANDIDATES.glob("torch-*/*.py"):
         cases[path] = read_task(find_task(path.parent.name)), path.read_text()
     jobs = [
@@ -123,6 +170,33 @@ def test_a_cheat_is_rejected_for_its_own_reason(outcomes, name):
 @pytest.mark.parametrize("name", OWN_TASKS)
 def test_templates_and_the_keys_of_a_task(outcomes, name):
     assert_ends(outcomes[name], OWN_TASKS[name][-1])
+
+
+def test_only_checks_that_ran_are_claimed(outcomes):
+    assert not any("signs" in each or "nan" in each for each in outcomes["integer_inputs"].checks)
+
+
+def test_what_the_interpreter_lacks_is_not_the_candidates_fault(outcomes):
+    assert outcomes["assembly"].message.startswith("task fault: Triton's interpreter cannot run line 10 (inline_asm")
+
+
+def test_a_degenerate_task_is_noted(tmp_path):
+    from kbagent.pytorch.judging.judge import Judge
+
+    (tmp_path / "op.py").write_text(MODEL.format(result="(x - 99).relu()", inputs="torch.rand(rows, cols)", inits=[]))
+    checker = backend(read_task(tmp_path / "op.py"))
+    (judge := Judge(checker.job([checker.context.original], None), "cpu")).note_flaws()
+    assert "Degenerate task: the output is all zero" in judge.notes[0]
+
+
+def test_a_size_that_a_triton_reference_refuses_is_left_out(outcomes):
+    assert_ends(outcomes["triton_baseline"], None)
+    assert "set `ragged: false`" in outcomes["triton_baseline"].notes[0]
+
+
+def test_the_tasks_own_file_is_no_candidate():
+    checker = backend(read_task(TASK))
+    assert_ends(checker.check(checker.context.original, "sm90"), "task's own file, with no Triton kernel")
 
 
 def test_an_error_in_a_kernel_names_its_line(outcomes):

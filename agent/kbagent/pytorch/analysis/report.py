@@ -50,7 +50,7 @@ def analyze(task: Task, catalog: Catalog, arch: str | None = None) -> Analysis:
     with redirect_stdout(sys.stderr):
         problem = Problem(spec, task.folder)
         traced = trace(problem.timed)
-        warnings, unchecked = _warnings(problem, traced)
+        warnings, unchecked = task_flaws(problem, traced)
     floor, lacking = roofline.floor(traced, catalog, arch)
     notes = [*traced.notes, *lacking, *unchecked]
     if floor and spec.tf32 and traced.math == "tensor16" and all(each.dtype == "float32" for each in traced.inputs):
@@ -77,7 +77,7 @@ def analyze(task: Task, catalog: Catalog, arch: str | None = None) -> Analysis:
     return analysis.model_copy(update={"text": describe(analysis)})
 
 
-def _warnings(problem: Problem, traced: Trace) -> tuple[list[Flaw], list[str]]:
+def task_flaws(problem: Problem, traced: Trace) -> tuple[list[Flaw], list[str]]:
     """The task's flaws, and why some could not be looked for."""
     found = [
         Flaw(kind="unread-input", message=f"The output does not use the input {name}. Remove it, or use it.")

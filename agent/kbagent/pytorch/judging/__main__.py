@@ -52,6 +52,8 @@ def _judge(child: Child, job: Job) -> None:
 
         judge, work = Judge(job, "cpu"), no_gpu.interpret if child.role == "interpret" else no_gpu.compile_only
         child.mark("started")
+        if child.role == "compile":
+            judge.note_flaws()
         child.answer(judge.judged(lambda: work(judge, source)))
         return
     from kbagent.pytorch.judging.measure import measure, screen
@@ -61,6 +63,8 @@ def _judge(child: Child, job: Job) -> None:
     child.mark("started")
 
     def verify_and_time() -> Outcome:
+        if job.rival is None:
+            judge.note_flaws()
         judge.verify(source)
         return measure(judge, harness, source, child.wait_to_time)
 

@@ -15,6 +15,7 @@ from kbagent.cuda.plans import DEFAULT_TOLERANCES
 from kbagent.outcome import TaskFault
 from kbagent.pytorch.judging import comparing
 from kbagent.pytorch.judging.memory import Guarded, raw_bytes, same_bits, unwritten
+from kbagent.pytorch.judging.weights import vary_constant_weights
 from kbagent.pytorch.problem import Size
 from kbagent.pytorch.running import on_device, tensors_in
 from kbagent.task import Special
@@ -40,21 +41,12 @@ def _apply(pattern: Pattern, tensor: torch.Tensor) -> None:
         flat[torch.randint(count, [math.ceil(SPECIAL_SHARE * count)], device=flat.device)] = float(pattern)
 
 
-def _vary_constant_weights(model: nn.Module) -> None:
-    """A norm's weights start as ones and zeros, which a candidate could ignore."""
-    statistics = [each for name, each in model.named_buffers() if name.endswith(("running_mean", "running_var"))]
-    for weight in (*model.parameters(), *statistics):
-        if weight.is_floating_point() and weight.numel() > 1 and weight.min() == weight.max():
-            value = float(weight.max())
-            weight.copy_(torch.rand_like(weight).add_(0.5).mul_(value) if value else torch.rand_like(weight) - 0.5)
-
-
 class Arena:
     def __init__(self, size: Size, device: str) -> None:
         self.size, self.device, self.spec, self.seed = size, device, size.problem.spec, random.getrandbits(31)
         try:
             self.reference = self.build(size.reference_class)
-            _vary_constant_weights(self.reference)
+            vary_constant_weights(self.reference)
             self._drawn = size.inputs(device)
         except KbError as error:
             raise TaskFault(str(error)) from error
@@ -71,6 +63,7 @@ class Arena:
         self.expected: list[torch.Tensor] = []
         self._updated: list[bool] = []
         self._scales: list[float] = []
+        self._usual_scales: list[float] = []
 
     def build(self, cls: type[nn.Module]) -> nn.Module:
         torch.manual_seed(self.seed)
@@ -102,6 +95,9 @@ class Arena:
             raise KbError("Model.forward returns no tensor, so nothing can be checked. Return the result.")
         self._updated = [not same_bits(value, given.tensor) for value, given in zip(values, self.guarded, strict=True)]
 
+    def rerun_reference(self) -> Any:
+        return self.reference(*self._holding([each.clone() for each in tensors_in(self._drawn)]))
+
     def draw(self, pattern: Pattern = None) -> None:
         """New inputs, and the reference's outputs for them."""
         self._scales = []
@@ -118,6 +114,10 @@ class Arena:
             ]
             if not any(few):
                 break
+        if pattern is None:
+            self._usual_scales = self._scales
+        elif pattern == "zeros" and self._usual_scales:  # a norm of equal values is zero, or only rounding noise
+            self._scales = list(map(max, self._scales, self._usual_scales))
 
     @cached_property
     def relative_tolerance(self) -> float:

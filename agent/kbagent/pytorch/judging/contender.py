@@ -10,12 +10,14 @@ from typing import Any
 import torch
 from torch import nn
 from triton import CompilationError, OutOfResources
+from triton.runtime.errors import InterpreterError
 
-from kbagent.outcome import CompileProblem
+from kbagent.outcome import CompileProblem, TaskFault
+from kbagent.pytorch.judging import weights
 from kbagent.pytorch.judging.arena import Arena
-from kbagent.pytorch.judging.memory import Guarded, same_bits
+from kbagent.pytorch.judging.memory import Guarded, fingerprint, same_bits
 from kbagent.pytorch.judging.watch import Watch
-from kbagent.pytorch.running import on_device
+from kbagent.pytorch.running import on_device, tensors_in
 from kbagent.pytorch.validation import page_for_error
 from kbtool.errors import KbError
 
@@ -35,29 +37,13 @@ class Raised(KbError):
             if start >= 0 and (within := getattr(getattr(each, "node", None), "lineno", None)):
                 line = source.count("\n", 0, start) + within
         self.is_compilers = any(isinstance(each, CompilationError | OutOfResources) for each in chain)
+        self.is_interpreters = any(isinstance(each, InterpreterError) for each in chain)
+        self.cause = chain[-1]
         self.is_device_fault = bool(re.search(r"CUDA error|Triton Error \[CUDA\]", text))
         message = " ".join(text.partition("\nSearch for")[0].split())[:400]
-        kind = "triton" if self.is_compilers else "python"
+        kind = "triton" if self.is_compilers else "interpreter" if self.is_interpreters else "python"
         self.problem = CompileProblem(file=file, line=line, kind=kind, message=message, page=page_for_error(message))
         super().__init__(str(self.problem))
-
-
-def _weights(model: nn.Module) -> dict[str, torch.Tensor]:
-    return dict([*model.named_parameters(), *model.named_buffers()])
-
-
-def _share_weights(reference: nn.Module, model: nn.Module) -> tuple[list[tuple[torch.Tensor, torch.Tensor]], list[str]]:
-    """Pairs by name, and the rest in order by shape. One with no partner relies on the seed that both share."""
-    theirs, mine = _weights(reference), _weights(model)
-    spare, pairs, alone = [name for name in mine if name not in theirs], [], []
-    for name, weight in theirs.items():
-        fitting = (each for each in (name, *spare) if each in mine and mine[each].shape == weight.shape)
-        if (partner := next(fitting, None)) is None:
-            alone += [name] * weight.is_floating_point()
-            continue
-        spare = [each for each in spare if each != partner]
-        pairs.append((mine[partner].copy_(weight), mine[partner].clone()))
-    return pairs, alone
 
 
 def model_class(module: Any) -> type[nn.Module]:
@@ -76,11 +62,11 @@ class Contender:
         """Of the last call."""
         with self._running():
             module = arena.size.load(source, self._file)
-            self._model = arena.build(
-                module.Model if allowed is None and hasattr(module, "Model") else model_class(module)
-            )
+            cls = module.Model if allowed is None and hasattr(module, "Model") else model_class(module)
+            with weights.given_early(arena.reference, cls):
+                self._model = arena.build(cls)
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = arena.spec.tf32
-        self._weights, self._alone = _share_weights(arena.reference, self._model)
+        self._weights, self._doubt = weights.share(arena.reference, self._model)
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -93,7 +79,15 @@ class Contender:
         except KbError:
             raise
         except (Exception, SystemExit) as error:
-            raise Raised(error, self._source, self._file) from error
+            raised = Raised(error, self._source, self._file)
+            if isinstance(raised.cause, KbError):  # one of our checks within a kernel, which the interpreter wraps
+                raise KbError(f"Line {raised.problem.line}: {raised.cause}") from error
+            if raised.is_interpreters and isinstance(raised.cause, NotImplementedError):
+                raise TaskFault(
+                    f"Triton's interpreter cannot run line {raised.problem.line} ({raised.cause}), so the results were"
+                    " not checked. The candidate may be right: `kbtool trial submit` checks it on a GPU."
+                ) from error
+            raise raised from error
 
     def call(self, guards: list[Guarded] | None = None) -> Any:
         self.watch = Watch(self._file, guards)
@@ -102,6 +96,23 @@ class Contender:
         if self._allowed is not None:
             self.watch.require_own_work(self._allowed)
         return result
+
+    def require_more_than_a_copy(self, result: Any) -> None:
+        """A library call can do the operations around it too, as addmm does a scale and a bias."""
+
+        def is_library_result(watch: Watch, outputs: Any) -> bool:
+            return all(fingerprint(each) in watch.library_results for each in tensors_in(outputs))
+
+        if not (self.is_watched and self.watch.library_results and is_library_result(self.watch, result)):
+            return
+        # The task's own last steps may change nothing here, like a clamp that no value reaches.
+        with (watch := Watch(self._file, [])).watching(strict=False), on_device(self.arena.device):
+            expected = self.arena.rerun_reference()
+        if not is_library_result(watch, expected):
+            raise KbError(
+                "Its output is what one of PyTorch's library calls returned, so its kernels do none of the work. Do"
+                " the operations around that call in Triton."
+            )
 
     def check(self, result: Any, guards: list[Guarded]) -> None:
         if broken := next((each for each in guards if not each.is_intact()), None):
@@ -112,7 +123,6 @@ class Contender:
         try:
             self.arena.check_outputs(result)
         except KbError as error:
-            if not self._alone:
+            if not self._doubt:
                 raise
-            advice = "Keep the reference's weights as parameters with their names and shapes."
-            raise KbError(f"{error} It has no counterpart of '{self._alone[0]}'. {advice}") from error
+            raise KbError(f"{error}{self._doubt}") from error

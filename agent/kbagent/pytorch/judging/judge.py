@@ -8,7 +8,7 @@ from functools import cached_property
 import torch
 
 from kbagent.outcome import Outcome, TaskFault
-from kbagent.pytorch.analysis import LIBRARY_OPERATIONS, aten, trace
+from kbagent.pytorch.analysis import aten, task_flaws, trace
 from kbagent.pytorch.job import Job
 from kbagent.pytorch.judging.arena import Arena, Pattern, describe
 from kbagent.pytorch.judging.contender import Contender, Raised
@@ -17,6 +17,11 @@ from kbagent.pytorch.problem import Problem
 from kbtool.errors import KbError
 
 _COPIES = frozenset({"copy_", "clone", "_to_copy"})
+_FUSED = frozenset({"_addmm_activation", "cudnn_convolution_relu", "cudnn_convolution_add_relu"})
+_NOTED = ("degenerate", "nearly-constant")  # signed inputs and a cap on rtol make up for the others
+_KEEP_NAN = """ tl.maximum, tl.minimum, tl.clamp and tl.max drop a NaN, and PyTorch keeps it: pass \
+propagate_nan=tl.PropagateNan.ALL to the first three."""
+_FEWER_VALUES = " If such inputs cannot occur, set `special_values` in the task's YAML."
 
 
 class Judge:
@@ -34,7 +39,14 @@ class Judge:
         """Products and the like may be left to PyTorch, unless they are all that the task does."""
         if self.spec.library is not None:
             return frozenset(self.spec.library)
-        return LIBRARY_OPERATIONS if self.trace.library_operations and not self.trace.is_only_library else frozenset()
+        if not (used := self.trace.library_operations) or self.trace.is_only_library:
+            return frozenset()
+        # Only of the task's own kinds: attention would do a softmax for it, and a fused call the activation.
+        kinds = [kind for kind in (aten.CONVOLUTIONS, aten.ATTENTIONS) if kind & used]
+        # The trace may show a layer's attention or recurrence as its products, where a GPU makes one call.
+        if used & {"bmm", "baddbmm"} and any(each.operator == "softmax" for each in self.trace.operations):
+            kinds.append(aten.ATTENTIONS)
+        return aten.PRODUCTS.union(aten.RECURRENT, *kinds) - _FUSED | used
 
     @cached_property
     def allowed(self) -> frozenset[str]:
@@ -62,8 +74,12 @@ class Judge:
     def patterns(self) -> list[Pattern]:
         """Tried on the CPU first: on a GPU, a reference that refuses them would end the context."""
         wanted: list[Pattern] = ["signed", *(() if self.spec.stochastic else self.spec.special_values)]
-        if not self.tested or self.tested[0].uses_triton:
-            return wanted if self.problem.timed.uses_triton else []
+        if not any("float" in each.dtype for each in self.trace.inputs):
+            return []
+        if not self.tested:  # the timed size gets no special values
+            return ["signed"] if self.problem.timed.uses_triton else []
+        if self.tested[0].uses_triton:
+            return wanted
 
         def runs(pattern: Pattern) -> bool:
             try:
@@ -91,7 +107,10 @@ class Judge:
         except KbError as error:
             if isinstance(error, Raised) and (error.is_compilers or not (self._has_run or error.is_device_fault)):
                 raise
-            raise KbError(f"At {arena.size}, with {describe(pattern)}: {error}") from error
+            advice = ""
+            if pattern in self.spec.special_values and "is wrong" in str(error):
+                advice = _KEEP_NAN * (pattern == "nan" or "not nan" in str(error)) + _FEWER_VALUES
+            raise KbError(f"At {arena.size}, with {describe(pattern)}: {error}{advice}") from error
 
     def run(self, contender: Contender, patterns: Sequence[Pattern]) -> None:
         arena = contender.arena
@@ -102,10 +121,26 @@ class Judge:
                 result = contender.call(self.guards)
                 self._has_run = True
                 contender.check(result, self.guards)
+                if pattern is None:
+                    contender.require_more_than_a_copy(result)
         self.guards = []
+
+    def _drop_sizes_that_the_reference_refuses(self) -> None:
+        """A Triton reference cannot be tried on shapes alone, and may need powers of two."""
+        for size in self.tested[1:] if self.problem.timed.uses_triton else ():
+            try:
+                Arena(size, self.device).draw()
+            except TaskFault:
+                self.tested.remove(size)
+                self.notes.append(
+                    "The reference fails at some small sizes, so those were not tested. If it needs whole tiles, set"
+                    " `ragged: false`."
+                )
+        self.notes = list(dict.fromkeys(self.notes))
 
     def verify(self, source: str) -> None:
         """Twice on random inputs, so that a result kept from the last call shows."""
+        self._drop_sizes_that_the_reference_refuses()
         patterns = [None, None, *self.patterns]
         for size in self.tested:
             # The interpreter is slow, so there only one size gets every pattern: a ragged one, if there is any.
@@ -120,8 +155,12 @@ class Judge:
             if (others := self.patterns[1:]) and self.patterns[0] == "signed"
             else list(map(describe, self.patterns))
         )
-        checks += ["guard bands", "inputs and weights unchanged"]
+        checks += ["guard bands", f"inputs{'' if self.spec.training else ' and weights'} unchanged"]
         return checks + ["no work handed back to PyTorch"] * (self.job.rival is not None)
+
+    def note_flaws(self) -> None:
+        """Of the task. On the CPU, with draws of its own."""
+        self.notes += [each.message for each in task_flaws(self.problem, self.trace)[0] if each.kind in _NOTED]
 
     def judged(self, work: Callable[[], Outcome]) -> Outcome:
         try:

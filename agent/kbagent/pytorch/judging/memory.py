@@ -1,6 +1,7 @@
 """Tensors between guard bands, and poison that shows what was never written."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 
@@ -16,6 +17,13 @@ def raw_bytes(tensor: torch.Tensor) -> torch.Tensor:
 
 def same_bits(first: torch.Tensor, second: torch.Tensor) -> bool:
     return torch.equal(raw_bytes(first), raw_bytes(second))
+
+
+def fingerprint(tensor: torch.Tensor) -> int:
+    """Equal for tensors that hold the same values in any order."""
+    words = {1: torch.uint8, 2: torch.int16}.get(tensor.element_size(), torch.int32)
+    chunks = torch.split(raw_bytes(tensor.contiguous()).view(words), 2**25)  # a sum widens what it is given
+    return sum(int(chunk.sum(dtype=torch.int64)) for chunk in chunks)
 
 
 def unwritten(tensor: torch.Tensor) -> int:
@@ -35,6 +43,10 @@ class Guarded:
         whole = torch.full([raw_bytes(model).numel() + 2 * GUARD_BYTES], POISON, dtype=torch.uint8, device=model.device)
         inner = whole[GUARD_BYTES:-GUARD_BYTES].view(model.dtype).as_strided(model.shape, model.stride())
         return cls(name, inner, (whole[:GUARD_BYTES], whole[-GUARD_BYTES:]))
+
+    @cached_property
+    def band_addresses(self) -> list[tuple[int, int]]:
+        return [(band.data_ptr(), band.data_ptr() + band.numel()) for band in self.bands]
 
     def is_intact(self) -> bool:
         return bool((torch.cat(self.bands) == POISON).all())

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -15,12 +15,13 @@ import torch
 import torch._dynamo  # it replaces functions of torch as it loads, which must not look like the candidate's doing
 import triton
 import triton.testing
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from triton.runtime import JITFunction
 from triton.runtime.interpreter import InterpretedFunction
 
-from kbagent.pytorch.analysis import is_free
-from kbagent.pytorch.judging.memory import Guarded
+from kbagent.pytorch.analysis import LIBRARY_OPERATIONS, is_free
+from kbagent.pytorch.judging.memory import Guarded, fingerprint
 from kbagent.pytorch.running import tensors_in
 from kbtool.errors import KbError
 
@@ -31,7 +32,9 @@ _EMPTY = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty",
 _FILLED = {"zeros", "ones", "full", "zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full"}
 NO_WAITING = """That waits for the device, so it cannot be timed as a CUDA graph. Keep values on the device, and \
 pass numbers as arguments."""
+_UNWRAP = " A torch.library operator hides what it runs: launch its kernels straight from forward."
 _FILLS = {"zero_", "fill_"}
+_TO_HOST = (torch.Tensor.cpu, torch.Tensor.numpy, torch.Tensor.tolist, torch.Tensor.__array__)
 
 
 def _caller(*skipped: str) -> FrameType:
@@ -39,6 +42,10 @@ def _caller(*skipped: str) -> FrameType:
     while frame.f_back and frame.f_code.co_filename.startswith((_OURS, *skipped)):
         frame = frame.f_back
     return frame
+
+
+def caller_of_torch() -> FrameType:
+    return _caller(_TORCH)
 
 
 def _settings() -> dict[str, Any]:
@@ -86,7 +93,24 @@ class _Operations(TorchDispatchMode):
             return guarded.tensor if name in _EMPTY else guarded.tensor.copy_(result)
         if not (is_free(func) or name in _FILLS) and tensors_in([args, kwargs]):
             self._watch.operations.setdefault(name, caller.f_lineno)
+            self._watch.has_custom_operator |= func.namespace != "aten"
+        # Only on guarded calls, since it waits for the device. After a launch, a kernel may have made the operands.
+        if name in LIBRARY_OPERATIONS and self._watch.guards is not None and not self._watch.kernels:
+            self._watch.library_results |= set(map(fingerprint, tensors_in(result))) - {0}
         return result
+
+
+class _HostReads(TorchFunctionMode):
+    """In the interpreter these reach no operation, and NumPy could do the work. A GPU shows them as waits."""
+
+    def __init__(self, watch: "Watch") -> None:
+        super().__init__()
+        self._watch = watch
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in _TO_HOST and not (caller := caller_of_torch()).f_code.co_filename.startswith(_TRITON):
+            self._watch.operations.setdefault("_local_scalar_dense", caller.f_lineno)
+        return func(*args, **(kwargs or {}))
 
 
 class Watch:
@@ -98,6 +122,9 @@ class Watch:
         """With a list, the tensors that it makes are poisoned, put between guard bands, and added."""
         self.operations: dict[str, int] = {}
         """What PyTorch computed for it, with the line."""
+        self.has_custom_operator = False
+        self.library_results: set[int] = set()
+        """The fingerprints of what library calls returned before the first launch."""
         self.kernels: list[Any] = []
         """Triton's compiled kernel of each launch; None from the interpreter."""
 
@@ -132,6 +159,7 @@ class Watch:
             patch.object(JITFunction, "run", self._counted(JITFunction.run)),
             patch.object(InterpretedFunction, "run", self._counted(InterpretedFunction.run)),
             _Operations(self),
+            _HostReads(self) if triton.knobs.runtime.interpret else nullcontext(),
         ):
             yield
         after = _settings()
@@ -151,7 +179,7 @@ class Watch:
         if handed := [f"{name} (line {line})" for name, line in self.operations.items() if name not in allowed]:
             raise KbError(
                 f"It hands work back to PyTorch: {', '.join(handed[:6])}. Do that in Triton, or name it under `library`"
-                " in the task's YAML."
+                f" in the task's YAML.{_UNWRAP * self.has_custom_operator}"
             )
         if not self.kernels:
             raise KbError("It launches no Triton kernel. A candidate must do its work in one.")

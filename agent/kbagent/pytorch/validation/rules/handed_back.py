@@ -18,6 +18,7 @@ from kbagent.pytorch.validation.torch_operations import (
 )
 
 RULE, PAGE = "handed-back", "triton-work-left-in-pytorch"
+UNDECIDED = "leaves a product to the library"
 COMPILERS = (
     "torch.compile",
     "torch.jit.script",
@@ -41,8 +42,11 @@ def check(program: Program) -> Iterator[Finding]:
             )
             if PRODUCTS.fullmatch(family(name)):
                 computes = False
-                message = f"{what} leaves a product to the library, which only some tasks allow. If this one does not,"
+                message = f"{what} {UNDECIDED}, which only some tasks allow. If this one does not,"
                 message += " write it with tl.dot."
+            elif "dropout" in family(name):
+                message = f"{what} does nothing in eval mode, and can go. In a task with `training: true`, do it in a"
+                message += " kernel."
             elif fallback:
                 message = f"{what} does the work in PyTorch when the kernel fails, and hides the failure. Remove the"
                 message += " try and except."

@@ -1,0 +1,122 @@
+"""Where Triton's interpreter departs from a GPU, or is needlessly slow."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import triton.language as tl
+from triton.runtime import interpreter
+
+_BUILDER = interpreter.InterpreterBuilder
+_BFLOAT16_NAN = 0x7FC0
+
+
+def _mend_scalars() -> None:
+    """It keeps them as arrays of one, which NumPy 2.4 takes for no index, and leaves float arguments as Python's."""
+    patch_tensor, convert = interpreter._patch_lang_tensor, interpreter._implicit_cvt
+
+    def patched(tensor: Any, scope: Any) -> None:
+        patch_tensor(tensor, scope)
+        scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
+
+    def converted(value: Any) -> Any:
+        if not isinstance(value, bool | float):
+            return convert(value)
+        stored, kind = (np.bool_, tl.int1) if isinstance(value, bool) else (np.float32, tl.float32)
+        return tl.tensor(interpreter.TensorHandle(np.array([value], stored), kind), kind)
+
+    interpreter._patch_lang_tensor, interpreter._implicit_cvt = patched, converted
+
+
+def _mend_bfloat16() -> None:
+    """It computes on the bits as if they were integers, cuts off where a GPU rounds, and has no constants."""
+    plain = _BUILDER.cast_impl
+
+    def cast(builder: Any, value: Any, kind: Any) -> Any:
+        if value.dtype.scalar == tl.bfloat16:
+            value = interpreter.TensorHandle((value.data.astype(np.uint32) << 16).view(np.float32), tl.float32)
+        if kind.scalar != tl.bfloat16:
+            return plain(builder, value, kind)
+        bits = (wide := value.data.astype(np.float32)).view(np.uint32)
+        rounded = np.where(np.isnan(wide), _BFLOAT16_NAN, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
+        return interpreter.TensorHandle(rounded.astype(np.uint16), tl.bfloat16)
+
+    def widened(method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(builder: Any, *args: Any) -> Any:
+            narrow = [each for each in args if getattr(each, "dtype", None) == tl.bfloat16]
+            if not narrow:
+                return method(builder, *args)
+            result = method(builder, *(cast(builder, a, tl.float32) if id(a) in map(id, narrow) else a for a in args))
+            keeps_type = result.data.dtype == np.float32 and method.__name__ != "create_dot"
+            return cast(builder, result, tl.bfloat16) if keeps_type else result
+
+        return call
+
+    def reduced(method: Callable[..., Any]) -> Callable[..., Any]:
+        def apply(operation: Any, values: Any) -> Any:
+            if len(values) > 1 or values[0].dtype != tl.bfloat16:
+                return method(operation, values)
+            result = method(operation, (values[0].to(tl.float32),))
+            return [each.to(tl.bfloat16) for each in (result if isinstance(result, list | tuple) else [result])]
+
+        return apply
+
+    def constant(builder: Any, value: float) -> Any:
+        return cast(builder, builder.get_fp32(value), tl.bfloat16)
+
+    _BUILDER.cast_impl, _BUILDER.get_bf16 = cast, constant
+    for name in ("binary_op", "unary_op", "ternary_op", "create_fma", "create_dot"):
+        setattr(_BUILDER, name, widened(getattr(_BUILDER, name)))
+    for each in (interpreter.ReduceOps, interpreter.ScanOps):
+        each.apply_impl = reduced(each.apply_impl)
+
+
+def _mend_nan() -> None:
+    """On a GPU, tl.maximum, tl.minimum and tl.clamp drop a NaN unless they are told to keep it."""
+
+    def clamp(builder: Any, value: Any, low: Any, high: Any, keeps_nan: Any) -> Any:
+        if keeps_nan == tl.PropagateNan.ALL:
+            return builder.create_minimumf(builder.create_maximumf(value, low), high)
+        return builder.create_minnumf(builder.create_maxnumf(value, low), high)
+
+    _BUILDER.create_maxnumf = lambda builder, first, second: builder.binary_op(first, second, np.fmax)
+    _BUILDER.create_minnumf = lambda builder, first, second: builder.binary_op(first, second, np.fmin)
+    _BUILDER.create_clampf = clamp
+
+
+def _mend_grid() -> None:
+    """A GPU takes a list too."""
+    start = interpreter.GridExecutor.__init__
+
+    def started(executor: Any, function: Any, names: Any, grid: Any, *rest: Any) -> None:
+        start(executor, function, names, lambda meta: tuple(grid(meta) if callable(grid) else grid), *rest)
+
+    interpreter.GridExecutor.__init__ = started
+
+
+def _patch_once_a_launch() -> None:
+    """It patches the language anew for every `tl.sum`, which is most of a small kernel's time."""
+    patch_language, is_patched = interpreter._patch_lang, set[int]()
+
+    def once(function: Any) -> Any:
+        if sys._getframe(1).f_code is interpreter.GridExecutor.__call__.__code__:
+            is_patched.clear()
+        elif id(function.__globals__) in is_patched:
+            return None
+        is_patched.add(id(function.__globals__))
+        return patch_language(function)
+
+    interpreter._patch_lang = once
+
+
+def mend_interpreter() -> None:
+    _mend_scalars()
+    _mend_bfloat16()
+    _mend_nan()
+    _mend_grid()
+    _patch_once_a_launch()
+    # It repeats each integer operation in 64 bits, for an assertion that only a debug build makes.
+    builder = interpreter.interpreter_builder
+    builder.options = replace(builder.options, sanitize_overflow=False)
