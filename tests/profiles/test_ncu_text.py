@@ -181,3 +181,18 @@ def test_a_log_with_time_stamps():
 def test_the_source_page_as_text_is_refused_with_the_cure():
     with pytest.raises(KbError, match="--csv"):
         read("Kernel Name   k\nAddress   Source   Warp S Warp S\n")
+
+
+def test_a_raw_page_keeps_the_same_values_when_most_rows_are_passed_over():
+    names = ["gpu__time_duration.sum", *(f"sm__counter_{n}.sum" for n in range(12))]
+    ruler = f"  {'-' * 30} {'-' * 5} {'-' * 12}\n"
+    text = "".join(
+        f"  k{n} (1, 1, 1)x(32, 1, 1), Context 1, Stream 7, Device 0, CC 9.0\n{ruler}"
+        + "".join(f"  {name:30} {'' if at else 'ns':>5} {100 * n + at:12.2f}\n" for at, name in enumerate(names))
+        + ruler
+        for n in range(1, 4)
+    )
+    kept = read_profile(io.BytesIO(text.encode()), keep={names[2], names[11]}.__contains__).launches
+    assert [each.counters for each in kept] == [{names[2]: n + 2, names[11]: n + 11} for n in (100, 200, 300)]
+    cut = read_profile(io.BytesIO(text.removesuffix(ruler)[:-30].encode()), keep=names[2].__eq__)
+    assert any("ends inside a table" in note for note in cut.notes)

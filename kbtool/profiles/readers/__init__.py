@@ -75,7 +75,8 @@ def _read_text(stream: BinaryIO, keep: Keep) -> Profile:
     csv, text, nsys, ptxas = NcuCsv(drafts), NcuText(drafts), Nsys(notes), Ptxas(notes)
     for line in lines(*peek(stream)):
         if not (
-            csv.feed(line)
+            text.passes_over(line)
+            or csv.feed(line)
             or nsys.feed(line)
             or ptxas.feed(line)
             or text.feed(line)

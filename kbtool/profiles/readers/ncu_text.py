@@ -3,7 +3,7 @@
 import re
 
 from kbtool.profiles.readers import numbers
-from kbtool.profiles.readers.drafts import CARD, OPCODES, UNNAMED, Column, Draft, Drafts
+from kbtool.profiles.readers.drafts import CARD, MAX_CACHED_LABELS, OPCODES, UNNAMED, Column, Draft, Drafts
 from kbtool.profiles.readers.labels import raw_name
 
 MAX_RULE_LINES = 40  # the longest rule has about 25; what follows the last one is the program's own output
@@ -35,9 +35,24 @@ class NcuText:
         self._opcodes: list[str] = []
         self._wrapped: tuple[str, str] | None = None
         self._heads: dict[tuple[str, str], tuple[bool, Column | None]] = {}
+        self._unwanted: set[str] = set()
+        self._value_column = 0
+        self._skimming = False
+
+    def passes_over(self, line: str) -> bool:
+        """Nine rows in ten of a raw page are not kept. One that follows another such changes nothing."""
+        return self._skimming and line[: self._value_column] in self._unwanted and line[-1] == "\n"
+
+    def _skim_from(self, line: str, head: str) -> None:
+        if self._in_rows and "__" in head and not self._table and self._draft and self._draft.marks:
+            start = line[: self._value_column]
+            self._skimming = start.strip() == head and len(start) == self._value_column
+            if self._skimming and len(self._unwanted) < MAX_CACHED_LABELS:
+                self._unwanted.add(start)
 
     def feed(self, line: str) -> bool:
         """True when the line is surely ours, so that no other reader need look."""
+        self._skimming = False
         text = line.strip()
         if self._wrapped and self._unwrap(text):
             return True
@@ -48,6 +63,7 @@ class NcuText:
         elif text.startswith("-----"):
             self._end_rule()
             self._ruler, self._in_rows = line.rstrip(), False
+            self._value_column = self._ruler.rfind(" ") + 1
             self._wraps_names = text.find(" ") == OLD_NAME_WIDTH
             self._in_tables = self._draft is not None
             return False
@@ -63,7 +79,7 @@ class NcuText:
         elif not line.endswith("\n") and self._in_rows and len(line) < len(self._ruler):
             self._drafts.notes.add(_CUT_SHORT)  # perhaps inside its number, so the row is not read
             return True
-        elif self._row(text):
+        elif self._row(text, line):
             return True
         self._previous = text
         return self._in_tables and line[0] == " " and "Time" not in text
@@ -117,7 +133,7 @@ class NcuText:
             return False
         return True
 
-    def _row(self, text: str) -> bool:
+    def _row(self, text: str, line: str) -> bool:
         if text.startswith(CARD) and self._draft:
             self._draft.put(self._drafts.column(CARD, ""), text[len(CARD) :])
             return True
@@ -130,7 +146,10 @@ class NcuText:
         if self._wraps_names and len(head.partition(" ")[0]) == OLD_NAME_WIDTH:
             self._wrapped = head, value
             return True
-        return self._put(head, value)
+        taken = self._put(head, value)
+        if taken and self._heads[head, self._table][1] is None:
+            self._skim_from(line, head)
+        return taken
 
     def _unwrap(self, text: str) -> bool:
         assert self._wrapped

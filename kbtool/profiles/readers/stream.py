@@ -9,9 +9,11 @@ from typing import Any, BinaryIO
 from kbtool.errors import KbError
 
 HEAD_BYTES = 4096  # enough to see a magic number, and to tell UTF-16 from binary data
+BLOCK_CHARS = 2**15  # looking through many lines at once spares four tests on each
 MAX_PREFIX_CHARS = 120
 MAX_LINE_CHARS = 32_000_000  # a wide CSV row with per-instruction values reaches a few MB
 
+_CONNECTED = "==PROF== Connected"
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -57,23 +59,35 @@ def encoding_of(head: bytes) -> str:
     return "utf-8"
 
 
+def _whole_lines(text: io.TextIOWrapper) -> str:
+    block = text.read(min(BLOCK_CHARS, MAX_LINE_CHARS))
+    room = MAX_LINE_CHARS - len(block.rpartition("\n")[2])
+    if len(rest := text.readline(room)) == room:
+        raise KbError(f"A line is over {MAX_LINE_CHARS:,} characters long. Export without per-instance values.")
+    return block + rest
+
+
+def _cleaned(line: str) -> str:
+    if "\0" in line:  # PowerShell's >> appends UTF-16 to a file that began as UTF-8
+        line = line.replace("\0", "").lstrip("\ufffd")
+    if "\x1b" in line:
+        line = _COLOUR.sub("", line)
+    return line if line.isascii() else _PASTED_SPACE.sub(" ", line.lstrip("\ufeff"))
+
+
 def lines(head: bytes, stream: BinaryIO) -> Iterator[str]:
     """Each line with its newline; only a last line, which may be cut short, lacks one."""
     # Bytes of a legacy code page only occur in program output and as digit separators, where U+FFFD serves as well.
     text = io.TextIOWrapper(stream, encoding=encoding_of(head), errors="replace")
     prefix: re.Pattern[str] | None = None  # what CI, srun or docker puts before each line: a time stamp, a rank
-    while line := text.readline(MAX_LINE_CHARS):
-        if len(line) == MAX_LINE_CHARS:
-            raise KbError(f"A line is over {MAX_LINE_CHARS:,} characters long. Export without per-instance values.")
-        if "\0" in line:  # PowerShell's >> appends UTF-16 to a file that began as UTF-8
-            line = line.replace("\0", "").lstrip("\ufffd")
-        if "\x1b" in line:
-            line = _COLOUR.sub("", line)
-        if not line.isascii():
-            line = _PASTED_SPACE.sub(" ", line.lstrip("\ufeff"))
-        if (at := line.find("==PROF== Connected", 0, MAX_PREFIX_CHARS)) > 0:
-            prefix = re.compile(re.sub(r"\d+", r"\\d+", re.escape(line[:at])))
-        if prefix and (found := prefix.match(line)):
-            line = line[found.end() :]
-        if line:
-            yield line
+    while block := _whole_lines(text):
+        if not prefix and block.isascii() and not any(odd in block for odd in ("\0", "\x1b", _CONNECTED)):
+            yield from io.StringIO(block)
+            continue
+        for line in map(_cleaned, io.StringIO(block)):
+            if (at := line.find(_CONNECTED, 0, MAX_PREFIX_CHARS)) > 0:
+                prefix = re.compile(re.sub(r"\d+", r"\\d+", re.escape(line[:at])))
+            if prefix and (found := prefix.match(line)):
+                line = line[found.end() :]
+            if line:
+                yield line
