@@ -9,6 +9,7 @@ from kbtool.compiled.source import Source
 from kbtool.documents import Problem
 from kbtool.errors import KbError
 from kbtool.gpu.toolkit import TRITON_ADVICE, find_triton, require_bindings
+from kbtool.lint.compiling.includes import outside_read
 from kbtool.lint.compiling.signatures import signature_checks
 from kbtool.lint.compiling.snippets import snippet_checks
 from kbtool.lint.compiling.tools import Check, run_checks
@@ -17,6 +18,11 @@ from kbtool.spec.probe import Probe
 
 
 def _probe_fault(probe: Probe) -> str | None:
+    code = [text for name, text in probe.sources.items() if name.endswith(".cu")]
+    # NVRTC puts the kernels' names into a source file too.
+    code += [each.kernel for one in probe.spec.experiments.values() for p in one.programs for each in p.launches]
+    if refusal := next(filter(None, (outside_read(each, probe.folder.parents[1]) for each in code)), None):
+        return refusal
     try:
         compile_and_check(probe)
     except KbError as error:
@@ -43,4 +49,4 @@ def check_by_compiling(source: Source, wanted: Callable[[Path], bool]) -> list[P
         )
         for probe in probes
     ]
-    return run_checks([*checks, *snippet_checks(pages), *signature_checks(pages)])
+    return run_checks([*checks, *snippet_checks(pages, source.root.parent), *signature_checks(pages)])

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from kbtool.gpu.toolkit import include_folders
+from kbtool.lint.compiling.includes import outside_read
 from kbtool.lint.compiling.snippets import default_target
 from kbtool.lint.compiling.tools import Check, nvcc_errors
 from kbtool.pages.page import Page
@@ -45,6 +46,8 @@ def _fault(name: str, namespace: str | None, header: str, signature: str, target
     for arguments, explicit in _instances(twin):
         check = f"{twin};\nusing Same = decltype(static_cast<decltype(&kbtool_twin{arguments})>(&{short}{explicit}));"
         scoped = f"namespace {namespace} {{\n{check}\n}}" if namespace else check
+        if refusal := outside_read(scoped):
+            return refusal
         # Only the device pass sees both host functions and device built-ins.
         if not (errors := nvcc_errors(f"#include <{header}>\n#ifdef __CUDA_ARCH__\n{scoped}\n#endif\n", target)):
             return None

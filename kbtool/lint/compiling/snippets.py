@@ -4,9 +4,11 @@ import ast
 import re
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from kbtool.hardware.arch import parse_scope
 from kbtool.hardware.limits import LIMITS
+from kbtool.lint.compiling.includes import outside_read
 from kbtool.lint.compiling.tools import Check, nvcc_errors
 from kbtool.pages.markdown import Fence
 from kbtool.pages.page import Page
@@ -31,9 +33,11 @@ def _nvrtc_errors(code: str, target: str) -> str | None:
     return None
 
 
-def _cuda_fault(fence: Fence, target: str) -> str | None:
+def _cuda_fault(fence: Fence, target: str, project: Path) -> str | None:
     if not re.fullmatch(r"sm_\d+[af]?", target):
         return f"'{target}' is no compiler target. Write it as arch=sm_90 or arch=sm_90a."
+    if refusal := outside_read(fence.code, project):
+        return refusal
     errors = (nvcc_errors if "host" in fence.settings else _nvrtc_errors)(fence.code, target)
     said, expected = " ".join((errors or "").split()), fence.settings.get("fails")
     if expected is None:
@@ -53,12 +57,12 @@ def _python_fault(fence: Fence) -> str | None:
     return None
 
 
-def snippet_checks(pages: list[Page]) -> Iterator[Check]:
+def snippet_checks(pages: list[Page], project: Path) -> Iterator[Check]:
     for page in pages:
         for fence in page.outline.fences:
             place = page.problem("snippet-compile", "", fence.line)
             if fence.language == "cuda":
                 target = fence.settings.get("arch") or default_target(page)
-                yield Check(f"{target} {fence.info}\n{fence.code}", partial(_cuda_fault, fence, target), place)
+                yield Check(f"{target} {fence.info}\n{fence.code}", partial(_cuda_fault, fence, target, project), place)
             elif fence.language == "python":
                 yield Check(f"python\n{fence.code}", partial(_python_fault, fence), place)

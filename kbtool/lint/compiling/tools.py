@@ -38,7 +38,9 @@ def nvcc_errors(code: str, target: str) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "snippet.cu").write_text(code, encoding="utf-8")
         architecture = f"-gencode=arch={target.replace('sm', 'compute')},code={target}"
-        command = [_nvcc(), "-std=c++17", architecture, "-c", "snippet.cu"]
+        # Host code is not assembled, since `asm(".include …")` would read any file.
+        unassembled = ["-Xcompiler=-fsyntax-only"] * (os.name == "posix")
+        command = [_nvcc(), "-std=c++17", architecture, *unassembled, "-c", "snippet.cu"]
         try:
             done = subprocess.run(command, cwd=folder, capture_output=True, timeout=NVCC_SECONDS, check=False)
         except subprocess.TimeoutExpired:
