@@ -2,6 +2,8 @@
 
 import codecs
 import os
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -50,6 +52,14 @@ def write_atomic(path: Path, text: str) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise KbError(f"Cannot write {path}: {error.strerror}. Check the folder's permissions and space.") from error
+
+
+def remove_partials(folder: Path, older_than_seconds: float = 0) -> None:
+    """What killed runs of `write_atomic` left. Give an age, unless a lock keeps other writers out."""
+    for partial in folder.glob(f".*.{'[0-9a-f]' * 8}.tmp"):
+        with suppress(OSError):
+            if not older_than_seconds or time.time() - partial.stat().st_mtime > older_than_seconds:
+                partial.unlink()
 
 
 def is_inside(path: Path, folder: Path) -> bool:

@@ -1,8 +1,6 @@
 """A child process's side of `kbagent.children`."""
 
 import json
-import os
-import threading
 import time
 from pathlib import Path
 from types import TracebackType
@@ -11,19 +9,9 @@ from typing import Self
 from kbagent.outcome import Outcome
 from kbtool.errors import KbError
 from kbtool.files import write_atomic
+from kbtool.gpu.orphans import end_with
 
 POLL_SECONDS = 0.01
-PARENT_POLL_SECONDS = 0.5
-
-
-def _end_with(parent: int) -> None:
-    """So that a killed trial leaves nothing on the GPU, not even a kernel that hangs."""
-    while True:
-        try:
-            os.kill(parent, 0)
-        except OSError:
-            os._exit(1)
-        time.sleep(PARENT_POLL_SECONDS)
 
 
 class Child:
@@ -31,8 +19,7 @@ class Child:
 
     def __init__(self, role: str, folder: Path, parent: int) -> None:
         self.role, self._folder, self._times_us = role, folder, list[float | None]()
-        if os.name == "posix":  # elsewhere, that signal would end the parent
-            threading.Thread(target=_end_with, args=[parent], daemon=True).start()
+        end_with(parent)
 
     def __enter__(self) -> Self:
         return self

@@ -14,7 +14,7 @@ from kbagent.kinds import backend_class
 from kbagent.outcome import Outcome
 from kbagent.stopping import next_round, parse_target
 from kbagent.task import Files, Task, inside
-from kbagent.trial import Attempt, Settings, State, Trial, Verdict, create_trial, editing
+from kbagent.trial import Attempt, Settings, State, Trial, Verdict, clear_killed_start, create_trial, editing
 from kbtool.compiled.cache import load_catalog
 from kbtool.compiled.catalog import Catalog
 from kbtool.errors import KbError
@@ -66,6 +66,7 @@ class Engine:
         """Checks the reference against itself, and measures and diagnoses the original."""
         started = time.monotonic()
         spec, folder = task.spec, (folder or Path(f"{task.name}.trial")).resolve()
+        clear_killed_start(folder)
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise KbError(f"{folder} exists. Resume it with `kbtool trial status`, or name another with --trial.")
         self._check_target(task, settings.target)

@@ -22,6 +22,7 @@ from kbtool.files import cache_folder
 from kbtool.gpu.turns import gpu_turn
 from kbtool.profiles.counters import RAW, is_used
 from kbtool.profiles.readers import read_profile
+from kbtool.search.folders import writable
 
 MIN_RUNS = 5  # the fewest whose quartiles leave out one stray run at each end
 MAX_RUNS = 40
@@ -60,11 +61,13 @@ class ProjectBackend(Backend[ProjectSpec]):
         # Tasks that edit other files get other copies, or one's candidates would stay in the other's builds.
         key = ascii((str(origin), sorted(self.context.original)))
         folder = cache_folder() / "projects" / hashlib.sha256(key.encode()).hexdigest()[:16]
-        first, second = (WorkCopy(self.spec, origin, folder / name) for name in "ab")
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            folder = writable(folder)
         except OSError as error:
-            raise KbError(f"Cannot make {folder}: {error.strerror}. Set KBTOOL_CACHE to a writable folder.") from error
+            raise KbError(
+                f"Cannot make {folder}: {error.strerror or error}. Set KBTOOL_CACHE to a writable folder."
+            ) from error
+        first, second = (WorkCopy(self.spec, origin, folder / name) for name in "ab")
         with FileLock(folder / ".lock"):
             yield (second, first) if rival and first.is_built(rival) else (first, second)
 

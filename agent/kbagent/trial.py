@@ -25,10 +25,11 @@ from kbagent.outcome import Outcome
 from kbagent.task import TASK_FILE, Files, Task, inside
 from kbtool.errors import KbError
 from kbtool.evidence.statistics import median
-from kbtool.files import read_text, write_atomic
+from kbtool.files import read_text, remove_partials, write_atomic
 
 FORMAT = 1
 STATE_FILE = "trial.json"
+_STARTING = ".starting"
 MAX_STATE_BYTES = 256 * 2**20  # an attempt takes about 10 KB
 
 Verdict = Literal["original", "faster", "no-clear-change", "slower", "rejected", "compile-error"]
@@ -151,10 +152,23 @@ def _copy_task(task: Task, target: Path) -> None:
                 shutil.copyfile(path, copy)
 
 
+def clear_killed_start(folder: Path) -> None:
+    """Removes what a killed `create_trial` left beside the folder, and what it had already moved into it."""
+    for partial in folder.parent.glob(f".{glob.escape(folder.name)}.{'[0-9a-f]' * 8}{_STARTING}"):
+        if (partial / STATE_FILE).exists() and not (folder / STATE_FILE).exists():
+            for name in ("attempts", "task"):
+                if not (partial / name).exists():
+                    with suppress(OSError):
+                        (folder / name).rename(partial / name)
+        with suppress(OSError):
+            (partial / STATE_FILE).unlink()  # first, so that a kill in here cannot pass for one while moving
+        shutil.rmtree(partial, ignore_errors=True)
+
+
 def create_trial(trial: Trial, first: Attempt, files: Files) -> None:
     """Built beside its place and then renamed, so that a killed start leaves no half trial."""
     folder = trial.folder
-    partial = Trial(folder.with_name(f".{folder.name}.{os.urandom(4).hex()}"), trial.state, trial.task)
+    partial = Trial(folder.with_name(f".{folder.name}.{os.urandom(4).hex()}{_STARTING}"), trial.state, trial.task)
     try:
         _copy_task(trial.task, partial.folder / "task")
         partial.add(first, files)
@@ -206,6 +220,10 @@ def editing(folder: Path) -> Iterator[Trial]:
         raise KbError(f"Cannot write in {folder}: {error.strerror}. Copy the trial to a folder of your own.") from error
     try:
         trial = read_trial(folder)
+        unsaved = trial.attempt_folder(len(trial.state.attempts))
+        for top in (folder, folder / "best", unsaved):  # where a killed step was writing
+            for place in {top, *(inside(top, name).parent for name in trial.best.files if top != folder)}:
+                remove_partials(place)
         yield trial
         trial.save()
     finally:

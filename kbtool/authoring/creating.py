@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from kbtool.compiled.source import Source
@@ -30,21 +31,43 @@ def shown(path: Path) -> str:
     return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()
 
 
+def _name(partial: Path, path: Path) -> None:
+    """Unlike a rename, a link never replaces what has arrived meanwhile. Not every file system has links."""
+    try:
+        os.link(partial, path)
+    except OSError:
+        if os.path.lexists(path):
+            raise
+        partial.rename(path)
+
+
+def remove_partial(path: Path, within: Path) -> Path:
+    """Removes what a killed run left of the file, and returns that place."""
+    partial = path.with_name(f".{path.name}.kbtool.tmp")
+    if is_inside(path.parent, within):
+        with suppress(OSError):
+            partial.unlink()
+    return partial
+
+
 def create(path: Path, text: str, within: Path) -> bool:
-    """False, with nothing changed, if anything at all has that name."""
+    """False, with nothing changed, if anything at all has that name.
+
+    The file appears whole or not at all: the next run would take a stump for the user's own.
+    """
+    partial = remove_partial(path, within)
     if os.path.lexists(path):
         return False
     if not is_inside(path, within):
         raise KbError(f"{shown(path)} would lie outside {within}, through a link. Put a real folder in its place.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("x", encoding="utf-8", errors="replace", newline="\n")
         try:
-            with file:
+            with partial.open("x", encoding="utf-8", errors="replace", newline="\n") as file:
                 file.write(text)
-        except BaseException:
-            path.unlink()  # or the next run would take the stump for the user's file
-            raise
+            _name(partial, path)
+        finally:
+            partial.unlink(missing_ok=True)
     except OSError as error:
         cause = f"{error.filename} is a file" if isinstance(error, FileExistsError) else error.strerror
         raise KbError(f"Cannot write {shown(path)}: {cause}. Check the path, its permissions and space.") from error

@@ -7,7 +7,7 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kbtool.authoring.creating import create, has_pages, quoted, shown, template
+from kbtool.authoring.creating import create, has_pages, quoted, remove_partial, shown, template
 from kbtool.authoring.json_schema import schema_comment, schema_path, schema_text
 from kbtool.authoring.origins import kbtool_source, repository_of
 from kbtool.authoring.scaffold import probe_files
@@ -57,6 +57,7 @@ def _add_wiki(started: Started, *, standalone: bool) -> None:
     started.add(root / VOCABULARY_FILE, schema_comment("vocabulary", root, folder) + words)
     started.add(schema_path("page", folder), schema_text("page", root))
     if has_pages(root):  # so an example that was deleted stays deleted
+        remove_partial(root / EXAMPLE_PAGE, folder)
         return
     summary = "The same scaling of an array, with neighbouring threads far apart and side by side."
     for path, text in probe_files(probes_folder(root) / EXAMPLE_PROBE, "Strided access", summary).items():

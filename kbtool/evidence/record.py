@@ -9,11 +9,12 @@ from typing import Literal
 from pydantic import BaseModel, PositiveFloat, PositiveInt, ValidationError
 
 from kbtool.errors import KbError
-from kbtool.files import read_text, write_atomic
+from kbtool.files import read_text, remove_partials, write_atomic
 from kbtool.hardware.card import Card
 
 FORMAT = 1
 MAX_RECORD_BYTES = 32 * 2**20  # a hundred times the largest real one
+_LONGEST_WRITE_SECONDS = 60  # a run on another card may be writing to the same folder
 
 
 class KernelFacts(BaseModel):
@@ -106,5 +107,6 @@ def write_record(record: Record, folder: Path) -> Path:
     head = json.dumps(record.model_dump(exclude={"rows"}), indent=1).removesuffix("\n}")
     rows = ",\n".join(f"  {row.model_dump_json(exclude_defaults=True)}" for row in record.rows)
     path = folder / f"{record.card.slug}.json"
+    remove_partials(folder, _LONGEST_WRITE_SECONDS)
     write_atomic(path, f'{head},\n "rows": [\n{rows}\n ]\n}}\n')
     return path

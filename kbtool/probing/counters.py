@@ -1,6 +1,7 @@
 """Nsight Compute's counters for the rows marked `profile`. Run as a module, this is the process that ncu profiles."""
 
 import io
+import os
 import re
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from kbtool.errors import KbError
 from kbtool.evidence.record import Record
+from kbtool.gpu.orphans import end_with
 from kbtool.gpu.toolkit import find_tool
 from kbtool.profiles.counters import COLLECTED, is_used
 from kbtool.profiles.model import Launch
@@ -44,6 +46,11 @@ def ncu_version() -> str | None:
     return f"Nsight Compute {match[1]}" if (match := re.search(r"Version (\d+\.\d+)", said)) else "Nsight Compute"
 
 
+def _child() -> list[str]:
+    # -P keeps files of the current folder, such as a yaml.py, from being run in place of modules.
+    return [sys.executable, "-P", "-m", __name__, str(os.getpid())]
+
+
 def add_counters(probe: Probe, record: Record) -> None:
     variants = {
         (name, each): spec for name, one in probe.spec.experiments.items() for each, spec in one.variants.items()
@@ -51,7 +58,7 @@ def add_counters(probe: Probe, record: Record) -> None:
     rows = [row for row in record.rows if (spec := variants.get((row.experiment, row.variant))) and spec.profile]
     if not rows:
         return
-    command = [sys.executable, "-m", __name__, str(probe.folder)]
+    command = [*_child(), str(probe.folder)]
     try:
         launches = profile(command, ["--metrics", ",".join(COLLECTED)])
     except KbError as error:
@@ -68,7 +75,7 @@ def add_counters(probe: Probe, record: Record) -> None:
 
 def can_read_counters() -> None:
     """Raises with the reason if ncu cannot profile one small launch here."""
-    profile([sys.executable, "-m", __name__], ["--metrics", "smsp__inst_executed.sum"])
+    profile(_child(), ["--metrics", "smsp__inst_executed.sum"])
 
 
 def _launch_marked(folder: Path | None) -> None:
@@ -90,4 +97,5 @@ def _launch_marked(folder: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    _launch_marked(Path(sys.argv[1]) if sys.argv[1:] else None)
+    end_with(int(sys.argv[1]))
+    _launch_marked(Path(sys.argv[2]) if sys.argv[2:] else None)

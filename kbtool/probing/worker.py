@@ -1,6 +1,7 @@
 """Probes run in a child process, so that a fault or a hang costs one probe and nothing else."""
 
 import multiprocessing
+import os
 import signal
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -10,6 +11,7 @@ from typing import Any, Self
 
 from kbtool.errors import KbError
 from kbtool.evidence.record import Record
+from kbtool.gpu.orphans import end_with
 from kbtool.gpu.toolkit import require_driver
 from kbtool.hardware.card import Card
 from kbtool.spec.probe import Probe
@@ -19,11 +21,12 @@ STEP_SECONDS = 90  # an experiment takes a second or two, and a slow card ten ti
 
 def _serve(parent: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what an interrupt ends
+    end_with(os.getppid())
     from kbtool.gpu.device import Gpu
     from kbtool.gpu.harness import Harness
     from kbtool.probing.run import run_probe
 
-    with suppress(EOFError, BrokenPipeError):
+    with suppress(EOFError, ConnectionError):
         try:
             harness = Harness(Gpu(), ExitStack())
             parent.send(harness.gpu.card)

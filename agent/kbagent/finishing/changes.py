@@ -63,12 +63,13 @@ def _encoded_like(old: bytes, text: str) -> bytes:
 
 def _replace_all(texts: dict[Path, str]) -> None:
     """All are written beside their places before the first is replaced."""
-    partials = {path: path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp") for path in texts}
+    partials = {path: path.with_name(f".{path.name}.kbtool.tmp") for path in texts}
     try:
         with ExitStack() as cleanup:
             for path, partial in partials.items():
                 cleanup.callback(partial.unlink, missing_ok=True)
-                with partial.open("wb") as file:
+                partial.unlink(missing_ok=True)  # of a killed run
+                with partial.open("xb") as file:
                     file.write(_encoded_like(path.read_bytes() if path.exists() else b"", texts[path]))
                     file.flush()
                     os.fsync(file.fileno())
