@@ -1,6 +1,7 @@
 """What every step returns: where the trial stands, and what the next round needs to know."""
 
 import re
+import sys
 
 from pydantic import BaseModel
 
@@ -167,7 +168,9 @@ def write_brief(trial: Trial, catalog: Catalog, *, whole: bool, tokens: int = DE
             f"Next: round {upcoming} of {state.settings.rounds}. Make one change to {base}, and submit it.{goal}"
         )
     parts, cited = ["\n".join(lines)], []
-    room = tokens * CHARS_PER_TOKEN - len(parts[0]) - sum(len(each.id) + 2 for each in advice.pages) - 50
+    room = (
+        min(tokens, sys.maxsize) * CHARS_PER_TOKEN - len(parts[0]) - sum(len(each.id) + 2 for each in advice.pages) - 50
+    )
     for entry in [] if stop and not whole else advice.pages:
         texts = (
             []

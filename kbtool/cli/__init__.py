@@ -1,9 +1,12 @@
 """The command line: one thin file a command."""
 
+import errno
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from keyword import iskeyword
+from typing import NoReturn
 
 import typer
 
@@ -11,6 +14,7 @@ from kbtool.errors import KbError
 
 COMMANDS = tuple("query show diagnose occupancy probe lint build serve eval doctor init import".split())
 GROUPS = ("new", "schema")  # the agent may add to these, so they are only loaded together with it
+SHOWN_PATH_CHARS = 300
 
 
 def make_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
@@ -35,15 +39,51 @@ def make_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
     return app
 
 
+def _drop_output() -> None:
+    """Or Python would try once more to write it, on the way out."""
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _fail(message: str) -> NoReturn:
+    with suppress(OSError):
+        print(f"error: {message}", file=sys.stderr)
+    sys.exit(2)
+
+
+def _run(commands: tuple[str, ...]) -> None:
+    try:
+        make_app(commands)(prog_name="kbtool")
+    except SystemExit:
+        try:
+            sys.stdout.flush()  # here, where a full disk can still be explained
+        except BrokenPipeError:
+            _drop_output()  # a reader that has left changes no exit status
+        raise
+
+
 def main() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed, as by a service manager or `<&-`
+            setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115 - it lasts as long as the process
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")  # a narrow console encoding is no reason to fail
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
     try:
-        make_app(asked or COMMANDS)(prog_name="kbtool")
+        _run(asked or COMMANDS)
     except KbError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
+    except KeyboardInterrupt:  # while modules load; typer takes those that come later
+        sys.exit(130)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
+    except OSError as error:  # any look at a path can raise one, even Path.exists
+        name = f"{str(error.filename)[:SHOWN_PATH_CHARS]}: " if error.filename else ""
+        if error.errno == errno.ENOSPC:
+            _drop_output()
+        _fail(f"{name}{error.strerror or error}. Check the paths, their permissions and the free space.")
+    except RuntimeError as error:
+        if not str(error).startswith("Symlink loop"):  # how Path.resolve says it, until Python 3.13
+            raise
+        _fail(f"{error}. Remove that link, or name another path.")

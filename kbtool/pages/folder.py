@@ -15,6 +15,7 @@ PAGE_SUFFIXES = (".md", ".markdown")
 MAX_PAGES = 200_000  # thirty times the largest KernelWiki; a folder with more is a home folder or a disk
 MAX_FOLDER_DEPTH = 40  # real wikis nest 6 deep, and the site's menus are made by recursion
 _CHECKOUT_FOLDERS = ("wiki", "sources")  # the rest of a KernelWiki checkout is generated indexes, scripts and notes
+_CHECKOUT_SIGNS = ("queries", "data/schemas.yaml", "scripts/validate.py")
 _EXTENDS = re.compile(r"""\bextends["']? {0,20}:[\s\["'-]{1,200}bundled\b""", re.IGNORECASE)
 
 
@@ -75,7 +76,9 @@ def probes_folder(root: Path) -> Path:
 
 def walk(root: Path, on_folder: Callable[[str], None] = lambda _: None) -> list[str]:
     """The pages, as plain strings: Paths would double the time."""
-    only = _CHECKOUT_FOLDERS if checkout_of(root) == root else None
+    # Anyone may keep a wiki/ beside a sources/, and their other folders hold pages too.
+    theirs = checkout_of(root) == root and any(os.path.lexists(root / sign) for sign in _CHECKOUT_SIGNS)
+    only = _CHECKOUT_FOLDERS if theirs else None
     pages, pending = list[str](), [(str(root), 0)]
     while pending:
         folder, depth = pending.pop()

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,7 +63,7 @@ class Given:
             "needed_flop": self.needed_flop,
         }
         counters = {RAW[name]: value for name, value in values.items() if value is not None}
-        if not all(math.isfinite(value) for value in counters.values()):
+        if not all(abs(value) <= sys.float_info.max for value in counters.values()):
             raise KbError("A time, byte count or FLOP count is not a finite number. Correct it.")
         if self.block and math.prod(self.block) > MAX_BLOCK_THREADS:
             raise KbError(f"A block holds at most {MAX_BLOCK_THREADS:,} threads. Are --grid and --block swapped?")
