@@ -14,7 +14,7 @@ from kbtool.compiled.inputs import BUNDLED
 from kbtool.errors import KbError, suggest
 from kbtool.hardware.arch import arch_number, card_model, parse_scope
 from kbtool.pages.folder import bundled_wiki
-from kbtool.pages.vocabulary import Vocabulary
+from kbtool.pages.vocabulary import Vocabulary, normal
 
 DEFAULT_CARD = "h200"
 OTHER_VENDORS_SCOPE = "sm10"  # no toolkit targets it, so a page with this scope answers for no card of NVIDIA's
@@ -164,7 +164,15 @@ class Catalog:
         )
         return f"{filled}\n\n{' '.join(notes)}".strip() if footnote else filled
 
+    def is_other_vendors(self, arch: str) -> bool:
+        return normal(arch) in self._other_architectures
+
+    @cached_property
+    def _other_architectures(self) -> set[str]:
+        return {normal(word) for entry in self.entries for word in entry.other_architectures}
+
     def hit(self, entry: Entry, score: float, card: str | None, section: int | None = None) -> Hit:
+        card = None if card and self.is_other_vendors(card) else card
         return Hit(
             id=entry.id,
             type=entry.type,

@@ -27,7 +27,9 @@ def _in_scope(scope: tuple[str, ...], numbers: tuple[int, ...]) -> bool:
 def select(catalog: Catalog, arch: str | None, bottleneck: str | None, type: str | None) -> list[Entry]:
     """A family, such as `blackwell`, lets through what applies to any of its members."""
     entries = list(catalog.by_id.values())
-    if arch:
+    if arch and catalog.is_other_vendors(arch):
+        entries = [e for e in entries if not e.scope or normal(arch) in map(normal, e.other_architectures)]
+    elif arch:
         numbers = tuple(members(arch))
         entries = [entry for entry in entries if _in_scope(tuple(entry.scope), numbers)]
     if bottleneck:

@@ -37,7 +37,7 @@ def _spare_cache() -> Path:
     spare = Path(tempfile.gettempdir(), f"kbtool-cache-{getpass.getuser() if user is None else user}")
     try:
         spare.mkdir(mode=0o700)
-        _log.warning("%s is read-only, so the index goes to %s. Set KBTOOL_CACHE to choose.", cache_folder(), spare)
+        _log.warning("%s is read-only, so the cache goes to %s. Set KBTOOL_CACHE to choose.", cache_folder(), spare)
     except FileExistsError:
         status = spare.lstat()
         if not stat.S_ISDIR(status.st_mode) or (user is not None and (status.st_uid != user or status.st_mode & 0o77)):

@@ -1,11 +1,12 @@
 """PyTorch tasks on a real card. The static rules are switched off, so that the run itself must catch each cheat."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 from kbagent.backend import Context
-from kbagent.kinds import read_task
+from kbagent.kinds import find_task, read_task
 from kbagent.pytorch.backend import TritonBackend
 from kbtool.gpu.toolkit import find_tool
 from tests.python_cheats import ANYWHERE, LAUNCH, ON_A_GPU, TASK, calling, changed
@@ -59,3 +60,13 @@ def test_an_original_that_waits_for_the_device_is_still_timed(tmp_path):
     outcome = TritonBackend(spec, Context(tmp_path, tmp_path, original, print)).evaluate(original, None)
     assert outcome.samples_us, outcome.message
     assert any("includes launch costs" in note for note in outcome.notes)
+
+
+def test_tf32_is_rejected_with_its_name_where_the_task_has_it_off():
+    task = read_task(find_task("torch-linear-gelu"))
+    original = {"model.py": (task.folder / "model.py").read_text()}
+    source = Path(__file__).parents[2] / "benchmarks/loop/candidates/torch-linear-gelu/1-gelu-in-the-epilogue.py"
+    context = Context(task.folder, task.folder, original, print, counters=False)
+    backend = TritonBackend(task.spec.model_copy(update={"dtype": "float32"}), context)
+    outcome = backend.evaluate({"model.py": source.read_text().replace("BLOCK_K = 64", "BLOCK_K = 32")}, original)
+    assert (outcome.status, "uses TF32" in outcome.message) == ("rejected", True), outcome.message

@@ -1,3 +1,5 @@
+import signal
+
 from kbagent.cli.common import CountersOption
 from kbtool.cli.common import ChromaUrlOption, WikiOption
 
@@ -7,4 +9,6 @@ def command(counters: CountersOption = True, wiki: WikiOption = None, chroma_url
     from kbagent.mcp_server import make_server
     from kbtool.pages.folder import find_wiki
 
+    # Python's handler would wait for the thread that reads standard input. Every step is saved atomically.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     make_server(find_wiki(wiki), counters=counters, chroma_url=chroma_url).run("stdio")

@@ -123,6 +123,11 @@ class Contender:
         try:
             self.arena.check_outputs(result)
         except KbError as error:
-            if not self._doubt:
+            if not (hint := self._tf32_hint() or self._doubt):
                 raise
-            raise KbError(f"{error}{self._doubt}") from error
+            raise KbError(f"{error}{hint}") from error
+
+    def _tf32_hint(self) -> str:
+        if self.arena.spec.tf32 or not any(each and ".tf32" in each.asm["ptx"] for each in self.watch.kernels):
+            return ""
+        return ' Its tl.dot uses TF32, which this task has off: pass input_precision="ieee". See triton-dot-tf32.'
