@@ -47,6 +47,7 @@ class Searcher:
         self._turns = Turns(self._folder)
         sources = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in ("passages", "keywords", "tables"))
         self._code = digest(sources)
+        self._tables: Tables | None = None
         self._exact: ranking.ExactMatches | None = None
 
     @cached_property
@@ -75,9 +76,15 @@ class Searcher:
 
     def _attempt(self, catalog: Catalog, use: Callable[[Tables, str], _Result]) -> _Result:
         version = digest([catalog.digest, self._code])
-        with Tables(self._folder) as tables:
-            tables.refresh(catalog, version, self._code)
-            return use(tables, version)
+        if not (self._tables and self._tables.is_as_opened()):
+            self._tables = Tables(self._folder)
+        try:
+            self._tables.refresh(catalog, version, self._code)
+            return use(self._tables, version)
+        except BaseException:
+            self._tables.close()
+            self._tables = None
+            raise
 
     def _in_turn(self, catalog: Catalog, use: Callable[[Tables, str], _Result], *, last: bool = False) -> _Result:
         """Runs `use` under the lock, on tables that are up to date. What proves damaged is built again."""

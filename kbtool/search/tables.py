@@ -1,10 +1,11 @@
 """A wiki's pages in SQLite: their words, and the passages that stand for them. Callers hold the index's lock."""
 
 import json
+import os
 import sqlite3
+import weakref
 from collections.abc import Collection
 from pathlib import Path
-from typing import Self
 
 from kbtool.compiled.cache import digest
 from kbtool.compiled.catalog import Catalog, Entry
@@ -21,7 +22,7 @@ CREATE INDEX IF NOT EXISTS by_key ON passages (key, entry, section);
 CREATE INDEX IF NOT EXISTS by_entry ON passages (entry, key);
 CREATE TABLE IF NOT EXISTS state (key TEXT);
 """
-_MAPPED_BYTES = 2**30  # each query opens the file anew, and would read its pages anew
+_CACHE_KIB = 65_536  # holds the keywords of 3,000 pages, which the default 2 MiB does not
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -34,15 +35,22 @@ def _digest(entry: Entry, version: str) -> str:
 
 class Tables:
     def __init__(self, folder: Path) -> None:
-        self._database = open_database(folder / TABLES_FILE, _SCHEMA)
-        self._database.execute(f"PRAGMA mmap_size = {_MAPPED_BYTES}")
+        self._path = folder / TABLES_FILE
+        self._database = open_database(self._path, _SCHEMA)
+        self._opened, self.close = self._identity(), weakref.finalize(self, self._database.close)
+        self._database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         self.keywords = KeywordIndex(self._database)
 
-    def __enter__(self) -> Self:
-        return self
+    def _identity(self) -> tuple[int, ...] | None:
+        try:
+            status = self._path.stat()
+        except OSError:
+            return None
+        return os.getpid(), status.st_ino, status.st_mtime_ns, status.st_size
 
-    def __exit__(self, *_: object) -> None:
-        self._database.close()
+    def is_as_opened(self) -> bool:
+        """Only then may it serve the next query, with what SQLite has cached: the file may have been replaced."""
+        return self._identity() == self._opened
 
     def refresh(self, catalog: Catalog, key: str, version: str) -> None:
         """One transaction, so an interrupted refresh leaves the tables as they were."""
