@@ -60,6 +60,8 @@ def test_it_lints_answers_and_builds_and_is_left_as_it_was(checkout, named, monk
     hits = {hit["id"]: hit["evidence_level"] for hit in ran("query")["hits"]}
     assert hits == {"kernel-gemm": "spec", "waves": "anecdotal"} | ({"blog-one": "anecdotal"} if named == "." else {})
     assert "waves" not in [hit["id"] for hit in ran("query", "--arch", "b200")["hits"]]
+    theirs = [hit["id"] for hit in ran("query", "--arch", "CDNA3")["hits"]]
+    assert "waves" in theirs and "kernel-gemm" not in theirs
     assert "cdna3, gfx942\nFrom another wiki" in kbtool("show", "waves", "--wiki", named).out
 
     site = Path(ran("build", "--no-index")["site"]["folder"])
