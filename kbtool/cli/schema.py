@@ -34,7 +34,7 @@ def vocabulary() -> None:
 
 @app.command()
 def write(wiki: WikiOption = None) -> None:
-    """Write those three anew into .kbtool/ beside the wiki, after an upgrade or a new word."""
+    """Renew the page, probe and vocabulary schemas in .kbtool/ beside the wiki, after an upgrade or a new word."""
     from kbtool.authoring.creating import own_wiki, shown
     from kbtool.authoring.json_schema import KINDS, schema_path, schema_text
     from kbtool.files import write_atomic

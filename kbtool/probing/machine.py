@@ -51,7 +51,7 @@ def _counters(has_gpu: bool) -> Check:
 def checks() -> Iterator[Check]:
     yield Check(name="python", ok=True, detail=sys.version.split()[0])
     driver = toolkit.driver_cuda_version()
-    lacking = "No NVIDIA driver. Only `kbtool probe` needs one."
+    lacking = "No NVIDIA driver. Only measuring needs one: `kbtool probe`, `trial` and `optimize`."
     yield Check(name="driver", ok=bool(driver), detail="supports CUDA {}.{}".format(*driver) if driver else lacking)
     yield _compiler()
     yield (gpu := _gpu())

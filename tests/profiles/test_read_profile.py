@@ -131,7 +131,7 @@ def test_only_the_standard_library_is_imported():
 def test_a_binary_report_without_nvidias_code(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "ncu_report", None)
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(KbError, match=r"kbtool\[ncu-report\].*ncu -i"):
+    with pytest.raises(KbError, match=r"pip install ncu-report.*ncu -i"):
         read_profile(io.BytesIO(b"NVR\0"))
 
 

@@ -47,7 +47,7 @@ def read_report(path: Path, keep: Keep, read_text: ReadText) -> Profile:
         if ncu := shutil.which("ncu"):
             return _through_ncu(ncu, path, keep, read_text)
         raise KbError(
-            "Reading an .ncu-rep file needs NVIDIA's code. Run `pip install 'kbtool[ncu-report]'`, put ncu on PATH, "
+            "Reading an .ncu-rep file needs NVIDIA's code. Run `pip install ncu-report`, put ncu on PATH, "
             f"or export the report where it was made with {_EXPORT}."
         ) from None
     drafts = Drafts(keep, Notes())

@@ -96,6 +96,7 @@ def test_a_product_with_an_epilogue_and_a_softmax(task, catalog):
     assert found.floor.time_us == pytest.approx(2 * M * N * N / run.numbers["tensor_tflops"] / 1e6)
     assert {"matmul", "softmax"} <= {each.id for each in found.pages}
     assert "ceilings-compute.tensor_tflops" in found.text
+    assert "kbtool new kernel mine.py --template matmul" in found.text
     assert found.warnings == []
 
 

@@ -89,7 +89,7 @@ def describe(analysis: "Analysis") -> str:
     if any(each.plan == "epilogue" for each in analysis.groups):
         plan.append("An epilogue pays only where your product loses less time to the library's than it saves.")
     if analysis.template:
-        plan.append(f"Start from: kbtool new kernel --template {analysis.template}")
+        plan.append(f"Start from: kbtool new kernel mine.py --template {analysis.template}")
     pages = _table([[each.id, each.title] for each in analysis.pages])
     blocks = [
         head,
