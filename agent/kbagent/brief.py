@@ -134,7 +134,7 @@ def _status_lines(trial: Trial, advice: Advice, reached: dict[str, float]) -> li
 def _tried_lines(trial: Trial) -> list[str]:
     tried = [each for each in trial.state.attempts[1:] if each.verdict != "compile-error"][-SHOWN_TRIES:]
     lines = [
-        f"- {each.number}: {each.note[:140] or 'no note'} → {result_line(each)} {each.outcome.message[:120]}".rstrip()
+        f"- {each.number}: {each.note[:140] or 'no note'} → {result_line(each)}. {each.outcome.message[:120]}".rstrip()
         for each in tried
     ]
     return ["Tried so far:", *lines] if lines else []

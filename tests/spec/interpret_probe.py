@@ -36,6 +36,7 @@ SMALL = {
     "half": ({"m": 128, "n": 256, "k": 80}, linear),
     "ragged": ({"m": 128, "n": 128, "k": 40}, linear),
     "single": ({"m": 128, "n": 128, "k": 48}, linear),
+    "gelu": ({"m": 128, "n": 128, "k": 1024}, lambda b, p: torch.nn.functional.gelu(linear(b, p))),
 }
 
 

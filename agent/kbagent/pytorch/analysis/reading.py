@@ -7,7 +7,7 @@ from kbtool.compiled.catalog import Catalog, Entry
 from kbtool.search.filters import listing, select
 
 OPERATORS = 3  # the most costly; the rest are seldom where the time goes
-TRITON_PITFALLS = 2  # for each operator
+TRITON_PITFALLS = 4  # for each operator
 _IN_ANY_LANGUAGE = {"precision", "redundant-traffic"}  # Triton sees to warps, banks and barriers itself
 
 
