@@ -91,7 +91,14 @@ def advise(trial: Trial, catalog: Catalog) -> Advice:
         and (operator in each.operators or not each.operators or not operator)
         and (wanted.intersection(each.bottlenecks) or (is_linked(each) and not focus))
     ]
-    pitfalls.sort(key=lambda each: (finer not in each.bottlenecks, not is_linked(each), operator not in each.operators))
+    pitfalls.sort(
+        key=lambda each: (
+            finer not in each.bottlenecks,
+            not is_linked(each),
+            operator not in each.operators,
+            each.bottlenecks[0] not in wanted,
+        )
+    )
     pages = [*explaining[:2], *found[:1], *skills[:1], *found[1:], *pitfalls[:OTHER_PITFALLS], *others[:1], *foreign]
     card = card_model(best.outcome.card.name) if best.outcome.card else None
     return Advice(report, card or arch, list({each.id: each for each in pages}.values()), pitfalls[OTHER_PITFALLS:])
