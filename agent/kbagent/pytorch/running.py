@@ -116,6 +116,11 @@ def shapes_only(
             yield
 
 
+def allow_tf32(allowed: bool) -> None:
+    """In products and convolutions alike, whose defaults differ."""
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allowed
+
+
 def tensors_in(value: Any) -> list[torch.Tensor]:
     if isinstance(value, torch.Tensor):
         return [value]

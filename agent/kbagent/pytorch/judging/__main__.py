@@ -9,6 +9,7 @@ import torch
 from kbagent.child import Child
 from kbagent.pytorch.job import Job
 from kbagent.pytorch.problem import Problem, Size
+from kbagent.pytorch.running import allow_tf32
 
 SANITIZED_SIZES = 2  # the ragged ones come last, and each is compiled anew
 
@@ -22,7 +23,7 @@ def _bare_call(size: Size, job: Job) -> tuple[torch.nn.Module, list[object]]:
 @torch.no_grad()
 def _inspect(child: Child, job: Job) -> None:
     problem = Problem(job.spec, job.folder)
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = job.spec.tf32
+    allow_tf32(job.spec.tf32)
     if child.role == "profile":
         model, inputs = _bare_call(problem.timed, job)
         model(*inputs)

@@ -17,7 +17,7 @@ from kbagent.pytorch.judging import comparing
 from kbagent.pytorch.judging.memory import Guarded, raw_bytes, same_bits, unwritten
 from kbagent.pytorch.judging.weights import vary_constant_weights
 from kbagent.pytorch.problem import Size
-from kbagent.pytorch.running import on_device, tensors_in
+from kbagent.pytorch.running import allow_tf32, on_device, tensors_in
 from kbagent.task import Special
 from kbtool.errors import KbError
 
@@ -51,7 +51,7 @@ class Arena:
         except KbError as error:
             raise TaskFault(str(error)) from error
         # After the task's file has run, which may set them too.
-        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = self.spec.tf32
+        allow_tf32(self.spec.tf32)
         names = size.input_names(self.reference, len(self._drawn))
         self.guarded = [
             Guarded.like(tensor, f"the input '{name}'")

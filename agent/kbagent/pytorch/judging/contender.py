@@ -7,7 +7,6 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import nn
 from triton import CompilationError, OutOfResources
 from triton.runtime.errors import InterpreterError
@@ -17,7 +16,7 @@ from kbagent.pytorch.judging import weights
 from kbagent.pytorch.judging.arena import Arena
 from kbagent.pytorch.judging.memory import Guarded, fingerprint, same_bits
 from kbagent.pytorch.judging.watch import Watch
-from kbagent.pytorch.running import on_device, tensors_in
+from kbagent.pytorch.running import allow_tf32, on_device, tensors_in
 from kbagent.pytorch.validation import page_for_error
 from kbtool.errors import KbError
 
@@ -65,7 +64,7 @@ class Contender:
             cls = module.Model if allowed is None and hasattr(module, "Model") else model_class(module)
             with weights.given_early(arena.reference, cls):
                 self._model = arena.build(cls)
-        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = arena.spec.tf32
+        allow_tf32(arena.spec.tf32)
         self._weights, self._doubt = weights.share(arena.reference, self._model)
 
     @contextmanager
