@@ -1,5 +1,7 @@
 """The raw counters that diagnosis reads, each under a short name."""
 
+from kbtool.profiles.ptx_counters import PTX_COUNTERS
+
 _ELAPSED = "avg.pct_of_peak_sustained_elapsed"
 _ACTIVE = "avg.pct_of_peak_sustained_active"
 STALLS = (
@@ -117,19 +119,12 @@ COLLECTED = (*MEASURED.values(), "sass__inst_executed_per_opcode")
 OPCODES = ("DADD", "DFMA", "DMUL", "F2F", "F2I", "FCHK", "HGMMA", "HMMA", "I2F", "IMMA", "LDC", "MUFU")
 
 _FROM_ADVICE = ("top_pipe_pct", "fp32_peak_pct", "fp64_peak_pct", "fp32_fused", "fp32_nonfused", "local_l1_sectors_pct")
-_PTX_COUNTS = """instructions fp64_arithmetic fp32_arithmetic half_arithmetic fp64_conversions integer_divisions
-    integer_divisions_64 precise_div_sqrt slow_math local_loads local_stores global_loads
-    global_stores shared_loads global_atomics same_address_atomics barriers shuffles mma async_copies
-    strided_global_loads strided_global_stores gapped_global_loads conflicting_shared_accesses
-    divergent_constant_loads""".split()
-_PTX_FACTS = ("global_load_max_bytes", "global_store_max_bytes", "shared_conflict_ways", "maxntid", "reqntid")
 
 RAW = {
     **MEASURED,
     **{f"advice_{name}": f"rule__{name}" for name in _FROM_ADVICE},
     **{f"op_{name}": f"opcode__{name}" for name in OPCODES},
-    **{f"ptx_{name}{loop}": f"ptx__{name}{loop}" for name in _PTX_COUNTS for loop in ("", "_in_loop")},
-    **{f"ptx_{name}": f"ptx__{name}" for name in _PTX_FACTS},
+    **PTX_COUNTERS,
     **{name: f"ptxas__{name}" for name in ("spill_store_bytes", "spill_load_bytes", "stack_frame_bytes")},
     **{name: f"given__{name}" for name in ("needed_bytes", "needed_flop")},
     **{name: f"ceiling__{name}" for name in ("copy_gbs", "fp32_tflops", "tensor_tflops")},
