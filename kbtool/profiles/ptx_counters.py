@@ -6,8 +6,12 @@ _PTX_COUNTS = """instructions fp64_arithmetic fp32_arithmetic half_arithmetic fp
     strided_global_loads strided_global_stores gapped_global_loads conflicting_shared_accesses
     divergent_constant_loads""".split()
 _PTX_FACTS = ("global_load_max_bytes", "global_store_max_bytes", "shared_conflict_ways", "maxntid", "reqntid")
+# Each has the share of the hot code's estimated time that its fix would save.
+PTX_CAUSES = """fp64 division precise_math contended_atomic strided_load strided_store gapped_load gapped_store
+    narrow_access bank_conflict divergent_constant local_array""".split()
 
 PTX_COUNTERS = {
-    **{f"ptx_{name}{loop}": f"ptx__{name}{loop}" for name in _PTX_COUNTS for loop in ("", "_in_loop")},
+    **{f"ptx_{name}{part}": f"ptx__{name}{part}" for name in _PTX_COUNTS for part in ("", "_in_loop", "_hot")},
+    **{f"ptx_{name}_cost_pct": f"ptx__{name}_cost_pct" for name in PTX_CAUSES},
     **{f"ptx_{name}": f"ptx__{name}" for name in _PTX_FACTS},
 }

@@ -6,7 +6,7 @@ import pytest
 from kbtool.errors import KbError
 from kbtool.profiles import static
 from kbtool.profiles.static import find_nvcc, launches_from_compiler, read_source
-from kbtool.profiles.static.counts import conflict_ways
+from kbtool.profiles.static.costs import conflict_ways
 from kbtool.profiles.static.flags import flags_for
 
 FAULTS = Path(__file__).parent / "fixtures" / "faults.cu"

@@ -3,16 +3,19 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from kbtool.profiles.model import Launch
+from kbtool.profiles.ptx_counters import PTX_CAUSES
 from kbtool.profiles.static import flow
+from kbtool.profiles.static.costs import POWER_SPLIT, SECTOR_BYTES, conflict_ways
+from kbtool.profiles.static.dataflow import Dataflow
+from kbtool.profiles.static.hot import Outline, Share, Weigher
+from kbtool.profiles.static.pricing import Pricer
 from kbtool.profiles.static.ptx import Function, Instruction
-from kbtool.profiles.static.strides import WARP_THREADS, Lanes, Stride, analyse
-
-SECTOR_BYTES = 32  # from this stride on, every lane needs a sector of its own
-BANKS = 32
-BANK_BYTES = 4
+from kbtool.profiles.static.strides import Lanes, Stride, analyse, stride_of
+from kbtool.profiles.static.trips import TripCounter
 
 KINDS = (
     "instructions",
@@ -53,7 +56,8 @@ _PRECISIONS = {"f64": "fp64", "f32": "fp32", "f32x2": "fp32"} | dict.fromkeys(
     ("f16", "f16x2", "bf16", "bf16x2"), "half"
 )
 # The math library is inlined, and known by the bit patterns with which powf, log2f and logf split their argument.
-_LOGARITHM_SPLITS = frozenset({"-1060439283", "-1059760811"})
+_LOGARITHM_SPLITS = frozenset({POWER_SPLIT, "-1059760811"})
+_GLOBAL_WRITES = frozenset({"global_stores", "global_atomics"})
 _LIBRARY_PREFIX = "__internal_"
 
 
@@ -65,16 +69,14 @@ class Site(NamedTuple):
     """The width in bytes of a global access, or the ways of a bank conflict."""
 
 
-def conflict_ways(stride: int, width: int) -> int:
-    """How many turns the busiest bank takes. Wide accesses go a half or a quarter of the warp at a time."""
-    lanes = min(WARP_THREADS, BANKS * BANK_BYTES // width)
-    words = {(lane * stride + byte) // BANK_BYTES for lane in range(lanes) for byte in range(0, width, BANK_BYTES)}
-    return max(Counter(word % BANKS for word in words).values())
+class Analysis(NamedTuple):
+    """Of one function, without those that it calls."""
 
-
-def _stride(instruction: Instruction, strides: dict[str, Stride]) -> Stride:
-    address = instruction.address or ""
-    return strides.get(address, Lanes.UNKNOWN if address.startswith("%") else 0)  # a symbol is the same for all
+    sites: dict[int, list[Site]]
+    """By the instruction's index."""
+    calls: list[tuple[str, bool]]
+    """Each function that it calls, with whether it does so in a loop."""
+    outline: Outline
 
 
 def _access(instruction: Instruction, stride: Stride) -> Iterator[tuple[str, int]]:
@@ -140,42 +142,53 @@ class Counts:
 
     def __init__(self, functions: dict[str, Function]) -> None:
         self._functions = functions
-        self._analysed: dict[str, tuple[list[Site], list[tuple[str, bool]]]] = {}
+        self._analysed: dict[str, Analysis] = {}
+        self._weigher = Weigher(lambda symbol: self._analyse(symbol).outline)
 
-    def _analyse(self, symbol: str) -> tuple[list[Site], list[tuple[str, bool]]]:
-        """A function's own sites, and the functions it calls, with whether it does so in a loop."""
+    def _analyse(self, symbol: str) -> Analysis:
         if symbol in self._analysed:
             return self._analysed[symbol]
         function = self._functions[symbol]
         graph, strides = flow.successors(function), analyse(function)
-        looped, cold = flow.in_loops(graph), flow.cold_trig_paths(function, graph)
+        loops, cold = flow.loops(graph), flow.cold_trig_paths(function, graph)
+        looped = {index for loop in loops for index in loop.members}
         # That all lanes hit one address is a claim of sameness, which a value chosen by branches would falsify.
         certain = analyse(function, merges=False) if any(i.op in ("atom", "red") for i in function.body) else {}
         lane_indices = {register for register, stride in strides.items() if isinstance(stride, int) and stride}
         alone = flow.one_lane_only(function, graph, lane_indices)
-        sites, calls = [], []
+        dataflow = Dataflow(function)
+        pricer = Pricer(function, dataflow, strides, alone)
+        sites, prices, callees = {}, {}, {}
         for index, instruction in enumerate(function.body):
             if index in cold:
                 continue
             is_access = instruction.op in ("ld", "ldu", "st")
-            stride = Lanes.UNKNOWN if index in alone else _stride(instruction, strides if is_access else certain)
+            stride = Lanes.UNKNOWN if index in alone else stride_of(instruction, strides if is_access else certain)
             if is_access:
                 found = list(_access(instruction, stride))
             else:
                 found = [(kind, 0) for kind in _others(instruction, stride)]
-            sites += [Site(kind, index in looped, instruction.line, n) for kind, n in [("instructions", 0), *found]]
+            counted = [("instructions", 0), *found]
+            sites[index] = [Site(kind, index in looped, instruction.line, amount) for kind, amount in counted]
+            prices[index] = pricer.price(index, [kind for kind, _ in found])
             if instruction.op == "call":
-                callees = (name for name in instruction.operands if name in self._functions)
-                calls += [(name, index in looped) for name in callees if not name.startswith(_LIBRARY_PREFIX)]
-        self._analysed[symbol] = sites, calls
-        return sites, calls
+                defined = [name for name in instruction.operands if name in self._functions]
+                callees[index] = [name for name in defined if not name.startswith(_LIBRARY_PREFIX)]
+        calls = [(name, index in looped) for index, names in callees.items() for name in names]
+        lines = [instruction.line for instruction in function.body]
+        uniform = {register for register, stride in strides.items() if stride == 0}
+        alternatives = flow.alternatives(function, graph, uniform)
+        writes = {index for index, own in sites.items() if any(site.kind in _GLOBAL_WRITES for site in own)}
+        outline = Outline(prices, lines, callees, alone, alternatives, writes, loops, TripCounter(dataflow).of)
+        self._analysed[symbol] = Analysis(sites, calls, outline)
+        return self._analysed[symbol]
 
     def reached(self, kernel: str) -> dict[str, bool]:
         """The kernel and each function it reaches, with whether some call of it is in a loop."""
         reached, pending = {kernel: False}, [kernel]
         while pending:
             caller = pending.pop()
-            for callee, in_loop in self._analyse(caller)[1]:
+            for callee, in_loop in self._analyse(caller).calls:
                 in_loop = in_loop or reached[caller]
                 if callee not in reached or (in_loop and not reached[callee]):
                     reached[callee] = in_loop
@@ -185,7 +198,7 @@ class Counts:
     def fill(self, launch: Launch, kernel: str) -> None:
         sites: dict[str, list[Site]] = defaultdict(list)
         for symbol, called_in_loop in self.reached(kernel).items():
-            for site in self._analyse(symbol)[0]:
+            for site in chain.from_iterable(self._analyse(symbol).sites.values()):
                 sites[site.kind].append(site._replace(in_loop=True) if called_in_loop else site)
         for kind in KINDS:
             looped = [site for site in sites[kind] if site.in_loop]
@@ -204,6 +217,22 @@ class Counts:
             if name == "reqntid":
                 x, y, z, *_ = (*values, 1, 1)
                 launch.block = x, y, z
+        self._fill_hot(launch, kernel)
+
+    def _fill_hot(self, launch: Launch, kernel: str) -> None:
+        phases = self._weigher.hot_phases(kernel)
+        sites: dict[str, list[Site]] = defaultdict(list)
+        for symbol, index in sorted({place for phase in phases for place in phase}):
+            for site in self._analyse(symbol).sites[index]:
+                sites[site.kind].append(site)
+        for kind in KINDS:
+            _put(launch, f"ptx__{kind}_hot", len(sites[kind]), sites[kind])
+        shares = self._weigher.shares(phases)
+        for cause in PTX_CAUSES:
+            pct, line = shares.get(cause, Share(0, None))
+            launch.counters[f"ptx__{cause}_cost_pct"] = float(round(pct))
+            if line:
+                launch.lines[f"ptx__{cause}_cost_pct"] = line
 
 
 def _put(launch: Launch, name: str, value: float, sites: list[Site]) -> None:

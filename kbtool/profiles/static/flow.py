@@ -1,14 +1,27 @@
-"""Control flow of one PTX function: which instructions are in a loop, and which are a library's cold path."""
+"""Control flow of one PTX function: its loops, the code of a single lane, and a library's cold path."""
 
-from kbtool.profiles.static.ptx import Function
+from typing import NamedTuple
+
+from kbtool.profiles.static.ptx import Function, Instruction
 
 # sinf, cosf and tanf reduce arguments above 105,615 with a local array and one double product. That code almost
 # never runs, and would otherwise read as a local array, a loop and accidental FP64.
 TRIG_LIMIT = "0f47CE4780"
 TRIG_PRODUCT = "0d3BF921FB54442D19"
 MAX_TRIG_INSTRUCTIONS = 300  # the path has about 90; a walk that goes further has missed its entry
+MAX_LOOP_DEPTH = 16  # deeper loops count as part of the one around them
 
 Graph = list[list[int]]
+
+
+class Loop(NamedTuple):
+    """A cycle of instructions, each named by its index."""
+
+    header: int
+    members: set[int]
+    """With those of the inner loops."""
+    exits: list[int]
+    inner: list["Loop"]
 
 
 def successors(function: Function) -> Graph:
@@ -31,26 +44,38 @@ def predecessors(graph: Graph) -> Graph:
     return reverse
 
 
-def in_loops(graph: Graph) -> set[int]:
-    """Instructions on a cycle (Kosaraju). A backward jump is not enough: compilers put cold blocks last."""
-    finished, seen = [], set()
-    for root in range(len(graph)):
-        stack = [] if root in seen else [(root, iter(graph[root]))]
-        seen.add(root)
+def loops(graph: Graph) -> list[Loop]:
+    """The outermost loops. A backward jump is not enough to make one: compilers put cold blocks last."""
+    return _loops_among(set(range(len(graph))), graph, predecessors(graph), 1)
+
+
+def _loops_among(nodes: set[int], graph: Graph, reverse: Graph, depth: int) -> list[Loop]:
+    found = []
+    for members in _cycles(nodes, graph, reverse):
+        entries = [node for node in members if not members.issuperset(reverse[node])]
+        header = min(entries or members)
+        exits = [node for node in sorted(members) if not members.issuperset(graph[node])]
+        inner = _loops_among(members - {header}, graph, reverse, depth + 1) if depth < MAX_LOOP_DEPTH else []
+        found.append(Loop(header, members, exits, inner))
+    return found
+
+
+def _cycles(nodes: set[int], graph: Graph, reverse: Graph) -> list[set[int]]:
+    """The strongly connected components of more than one node (Kosaraju)."""
+    finished, unseen = [], set(nodes)
+    for root in sorted(nodes):
+        stack = [(root, iter(graph[root]))] if root in unseen else []
+        unseen.discard(root)
         while stack:
-            following = next((target for target in stack[-1][1] if target not in seen), None)
+            following = next((target for target in stack[-1][1] if target in unseen), None)
             if following is None:
                 finished.append(stack.pop()[0])
             else:
-                seen.add(following)
+                unseen.discard(following)
                 stack.append((following, iter(graph[following])))
-    reverse, looped = predecessors(graph), set()
-    for root in reversed(finished):
-        if root in seen:
-            component = _drain(root, reverse, seen)
-            if len(component) > 1:
-                looped.update(component)
-    return looped
+    remaining = set(nodes)
+    components = [_drain(root, reverse, remaining) for root in reversed(finished) if root in remaining]
+    return [set(component) for component in components if len(component) > 1]
 
 
 def _drain(root: int, graph: Graph, remaining: set[int]) -> list[int]:
@@ -86,6 +111,25 @@ def one_lane_only(function: Function, graph: Graph, lane_indices: set[str]) -> s
     if graph:
         _drain(0, wide, unreached)
     return unreached | guarded
+
+
+def alternatives(function: Function, graph: Graph, uniform: set[str]) -> list[range]:
+    """The code of each `if` with an `else` of which a warp runs one arm, since it tests a `uniform` predicate."""
+    body = function.body
+    found = {}
+    for index, instruction in enumerate(body):
+        if instruction.op != "bra" or (instruction.guard or "").lstrip("!") not in uniform or len(graph[index]) != 2:
+            continue
+        first, second = graph[index]
+        if _is_jump(body[first]) and graph[first]:
+            first, second = second, graph[first][0]
+        if index < first < second and _is_jump(body[second - 1]) and graph[second - 1]:
+            found[second] = range(first, graph[second - 1][0])
+    return [both for second, both in found.items() if second in both]
+
+
+def _is_jump(instruction: Instruction) -> bool:
+    return instruction.op == "bra" and not instruction.guard
 
 
 def cold_trig_paths(function: Function, graph: Graph) -> set[int]:

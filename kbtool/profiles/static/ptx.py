@@ -38,6 +38,16 @@ class Instruction:
         return next((re.split(r"[+\]\s]", o[1:].lstrip())[0] for o in self.operands if o.startswith("[")), None)
 
     @property
+    def offset(self) -> int:
+        """The constant that is added to `address`."""
+        found = re.search(r"\+\s*(-?\d{1,19})\s*\]", " ".join(self.operands))
+        return int(found[1]) if found else 0
+
+    @property
+    def is_float(self) -> bool:
+        return any(modifier.startswith(("f16", "f32", "f64", "bf16", "tf32")) for modifier in self.modifiers)
+
+    @property
     def width_bytes(self) -> int:
         bits = next((int(m[1:]) for m in self.modifiers if re.fullmatch(r"[busf](8|16|32|64|128)", m)), 32)
         return bits // 8 * next((int(m[1:]) for m in self.modifiers if m in ("v2", "v4", "v8")), 1)
@@ -51,6 +61,7 @@ class Function:
     body: list[Instruction] = field(default_factory=list)
     labels: dict[str, list[int]] = field(default_factory=dict)
     """Where each label is in `body`. Inline assembly may use one label in several scopes."""
+    target: str | None = None
 
 
 def target(ptx: str) -> str | None:
@@ -63,10 +74,11 @@ def parse(ptx: str) -> dict[str, Function]:
     text = _COMMENT.sub(lambda found: found[1] or " ", ptx)
     files = {number: path.replace("\\\\", "/") for number, path in _FILE.findall(text)}
     functions: dict[str, Function] = {}
+    written_for = target(text)
     position = 0
     while found := _FUNCTION.search(text, position):
         bounds = {name: [int(n) for n in values.split(",")] for name, values in _BOUNDS.findall(found[3])}
-        functions[found[2]] = function = Function(found[2], found[1] == "entry", bounds)
+        functions[found[2]] = function = Function(found[2], found[1] == "entry", bounds, target=written_for)
         position = _parse_body(text, found.end(), function, files)
     return functions
 

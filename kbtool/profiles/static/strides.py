@@ -9,6 +9,7 @@ from collections import Counter
 from enum import Enum, auto
 from typing import NamedTuple
 
+from kbtool.profiles.static.dataflow import results
 from kbtool.profiles.static.ptx import Function, Instruction
 
 WARP_THREADS = 32
@@ -32,19 +33,13 @@ class Value(NamedTuple):
 
 
 _UNIFORM, _UNKNOWN = Value(0), Value(Lanes.UNKNOWN)
-_REGISTER = re.compile(r"[%a-zA-Z_$][\w$.]*")
 _INTEGER = re.compile(r"-?(?:0|[1-9]\d{0,19}|0x[0-9a-fA-F]{1,16})")
-_NO_RESULT = frozenset({"st", "red", "bra", "bar", "barrier", "ret", "call", "cp", "membar", "fence", "prefetch"})
 _OPAQUE = frozenset({"atom", "shfl", "vote", "match", "redux", "activemask", "elect"})
 
 
 def analyse(function: Function, *, merges: bool = True) -> dict[str, Stride]:
     """Without `merges`, a register set in several places is unknown: lanes may have come by different branches."""
-    steps = [
-        (instruction, _REGISTER.findall(instruction.operands[0]))
-        for instruction in function.body
-        if instruction.op not in _NO_RESULT and instruction.operands and instruction.operands[0][0] != "["
-    ]
+    steps = [(instruction, results(instruction)) for instruction in function.body if results(instruction)]
     writes = Counter(register for _, registers in steps for register in registers)
     written = set(writes)
     values: dict[str, Value] = {"%tid.x": Value(1), "%laneid": Value(1)}
@@ -63,6 +58,12 @@ def analyse(function: Function, *, merges: bool = True) -> dict[str, Stride]:
         if values == before:
             return {register: value.stride for register, value in values.items()}
     return {}
+
+
+def stride_of(access: Instruction, strides: dict[str, Stride]) -> Stride:
+    """Of the address of a load, a store or an atomic."""
+    address = access.address or ""
+    return strides.get(address, Lanes.UNKNOWN if address.startswith("%") else 0)  # a symbol is the same for all
 
 
 def _sources(instruction: Instruction) -> list[str]:
