@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 
 from kbtool.files import write_atomic
+from kbtool.metrics.counters import COLLECTED
 from kbtool.probing import session
 from kbtool.probing.counters import profile
 from kbtool.probing.worker import Worker
-from kbtool.profiles.counters import COLLECTED
 from kbtool.profiles.names import function_name
 
 HERE = Path(__file__).resolve().parent
@@ -19,7 +19,7 @@ def main() -> None:
         print(result.probe, result.status, result.message)
     with Worker() as worker:
         card = worker.card
-    launches = profile([sys.executable, str(HERE / "library_kernels.py")], ["--metrics", ",".join(COLLECTED)])
+    launches = profile([sys.executable, str(HERE / "library_kernels.py")], [*COLLECTED])
     rows = [{"name": function_name(each.name), "counters": each.counters, "opcodes": each.opcodes} for each in launches]
     write_atomic(HERE / "library/results" / f"{card.slug}.json", json.dumps({"arch": card.arch, "kernels": rows}))
 
