@@ -13,9 +13,11 @@ experiments:
         - {kernel: twice_reference, grid: 8 * sm_count, block: 256, args: [x, y, int(n)]}
     variants:
       x_on_rows:
+        profile: true
         launches:
           - {kernel: x_on_rows, grid: [rows // 32, cols // 8], block: [32, 8], args: [x, y, int(cols)]}
       x_on_columns:
+        profile: true
         sweep: {width: [32, 16, 4]}
         params: {height: 256 // width}
         launches:
@@ -27,9 +29,11 @@ experiments:
     reference: *reference
     variants:
       chunked:
+        profile: true
         launches:
           - {kernel: "several<float, 16, true>", grid: n // 4096, block: 256, args: [x, y]}
       interleaved:
+        profile: true
         launches:
           - {kernel: "several<float, 16, false>", grid: n // 4096, block: 256, args: [x, y]}
       chunked_wide:
@@ -49,6 +53,7 @@ experiments:
         - {kernel: pitched_reference, grid: 8 * sm_count, block: 256, args: [x, y, int(height), int(cols), int(pitch)]}
     variants:
       tiles:
+        profile: true
         sweep: {pitch: [4095, 4096]}
         launches:
           - {kernel: pitched, grid: [128, height // 32], block: [32, 8], args: [x, y, int(cols), int(pitch)]}
@@ -67,11 +72,13 @@ experiments:
         - {kernel: gather_reference, grid: 8 * sm_count, block: 256, args: &gather_args [table, index + start, y, int(m), int(shift)]}
     variants:
       random:
+        profile: true
         sweep: {shift: [0, 3, 5]}
         params: {start: 0}
         launches: &gather
           - {kernel: gather, grid: m // 1024, block: 256, args: *gather_args}
       ascending:
+        profile: true
         params: {shift: 0, start: m}
         launches: *gather
 

@@ -13,16 +13,20 @@ experiments:
         - {kernel: reference, grid: tiles, block: 256, args: [x, y]}
     variants:
       plain:
+        profile: true
         sweep: &resident {resident: [1, 6]}
         launches:
           - {kernel: load_then_work, grid: resident * sm_count, block: 256, args: &args [x, y, int(tiles)]}
       one_stage:
+        profile: true
         launches:
           - {kernel: "pipelined<1, 16, 0>", grid: sm_count, block: 256, args: *args}
       two_stages:
+        profile: true
         launches:
           - {kernel: "pipelined<2, 16, 0>", grid: sm_count, block: 256, args: *args}
       four_stages:
+        profile: true
         sweep: *resident
         launches:
           - {kernel: "pipelined<4, 16, 0>", grid: resident * sm_count, block: 256, args: *args}

@@ -13,8 +13,8 @@ experiments:
         - {kernel: count_global, grid: sm_count, block: 128, args: &count [keys, counts, int(n)]}
     variants:
       unprotected: {expect: wrong, launches: [{kernel: count_unprotected, grid: blocks, block: 256, args: *count}]}
-      in_global: {launches: [{kernel: count_global, grid: blocks, block: 256, args: *count}]}
-      in_shared: {launches: [{kernel: count_shared, grid: blocks, block: 256, args: *count}]}
+      in_global: {profile: true, launches: [{kernel: count_global, grid: blocks, block: 256, args: *count}]}
+      in_shared: {profile: true, launches: [{kernel: count_shared, grid: blocks, block: 256, args: *count}]}
   weighted:
     params: {n: 16777216, blocks: 8 * sm_count}
     buffers:
@@ -26,9 +26,11 @@ experiments:
         - {kernel: weigh_global, grid: blocks, block: 256, args: &weigh [keys, sums, int(n), int(bins)]}
     variants:
       floats:
+        profile: true
         sweep: {bins: [8, 256]}
         launches: [{kernel: "weigh_shared<float>", grid: blocks, block: 256, args: *weigh}]
       integers:
+        profile: true
         sweep: {bins: [8, 256]}
         launches: [{kernel: "weigh_shared<int>", grid: blocks, block: 256, args: *weigh}]
   retry:
@@ -41,9 +43,11 @@ experiments:
         - {kernel: weigh_global, grid: sm_count, block: 128, args: *weigh}
     variants:
       native:
+        profile: true
         sweep: {bins: [4096, 65536]}
         launches: [{kernel: weigh_global, grid: blocks, block: 256, args: *weigh}]
       cas:
+        profile: true
         sweep: {bins: [4096, 65536]}
         launches: [{kernel: weigh_by_cas, grid: blocks, block: 256, args: *weigh}]
   maximum:
@@ -70,8 +74,8 @@ experiments:
       launches:
         - {kernel: scatter_reference, grid: table_rows, block: 128, args: [x, rows, table, int(count)]}
     variants:
-      scalar: {launches: [{kernel: "scatter_rows<__half>", grid: count // 2, block: 256, args: [x, rows, table]}]}
-      paired: {launches: [{kernel: "scatter_rows<__half2>", grid: count // 4, block: 256, args: [x, rows, table]}]}
+      scalar: {profile: true, launches: [{kernel: "scatter_rows<__half>", grid: count // 2, block: 256, args: [x, rows, table]}]}
+      paired: {profile: true, launches: [{kernel: "scatter_rows<__half2>", grid: count // 4, block: 256, args: [x, rows, table]}]}
 
 values:
   global_histogram_us: {expr: histogram.in_global.time_us, unit: µs}

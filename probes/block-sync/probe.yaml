@@ -88,8 +88,8 @@ experiments:
     bytes: 8 * n
     reference: *copy
     variants:
-      each: {launches: [{kernel: "copy_fenced<true>", grid: 8 * sm_count, block: 256, args: [x, out, int(n)]}]}
-      once: {launches: [{kernel: "copy_fenced<false>", grid: 8 * sm_count, block: 256, args: [x, out, int(n)]}]}
+      each: {profile: true, launches: [{kernel: "copy_fenced<true>", grid: 8 * sm_count, block: 256, args: [x, out, int(n)]}]}
+      once: {profile: true, launches: [{kernel: "copy_fenced<false>", grid: 8 * sm_count, block: 256, args: [x, out, int(n)]}]}
 
 values:
   wrong_without_barrier: {expr: 100 * exchange.no_barrier(block=256).mismatches / exchange.barrier.n, unit: "%"}

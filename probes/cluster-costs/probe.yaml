@@ -10,6 +10,7 @@ experiments:
       launches: [{kernel: work, grid: n // 256, block: 256, args: [y, int(n)]}]
     variants:
       per_sm:
+        profile: true
         # Over half an SM's shared memory, so that each block has an SM to itself.
         sweep: {size: [1, 2, 4, 8]}
         launches: [{kernel: work, grid: sm_count // size * size, block: 1024, cluster: size, smem: 163840, args: [y, int(n)]}]
@@ -34,8 +35,9 @@ experiments:
       launches: [{kernel: chase_reference, grid: 1, block: 1, args: [end]}]
     variants:
       local:
+        profile: true
         launches: [&pair {kernel: chase_local, grid: 2, block: 256, cluster: 2, smem: 163840, args: [table, end, cycles]}]
-      peer: {launches: [{<<: *pair, kernel: chase_peer}]}
+      peer: {profile: true, launches: [{<<: *pair, kernel: chase_peer}]}
       l2: {launches: [{<<: *pair, kernel: chase_l2}]}
       block_barrier: {launches: [{<<: *pair, kernel: block_barriers, args: [end, cycles]}]}
       cluster_barrier: {launches: [{<<: *pair, kernel: cluster_barriers, args: [end, cycles]}]}

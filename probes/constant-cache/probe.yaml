@@ -12,10 +12,12 @@ experiments:
         - {kernel: look_up_reference, grid: n // 256, block: 256, args: &args [table, y, int(256 * kb), int(steps)]}
     variants:
       in_constant:
+        profile: true
         sweep: {kb: [1, 2, 4, 8, 32]}
         launches:
           - {kernel: "look_up<true>", grid: n // 256, block: 256, args: *args}
       in_global:
+        profile: true
         sweep: {kb: [1, 32]}
         launches:
           - {kernel: "look_up<false>", grid: n // 256, block: 256, args: *args}

@@ -16,11 +16,13 @@ experiments:
         - {kernel: chain_reference, grid: n // 256, block: 256, args: [x, skip, y]}
     variants:
       separate:
+        profile: true
         launches:
           - {kernel: step_affine, grid: n // 1024, block: 256, args: [x, t]}
           - {kernel: step_relu, grid: n // 1024, block: 256, args: [t, u]}
           - {kernel: step_add, grid: n // 1024, block: 256, args: [u, skip, y]}
       fused:
+        profile: true
         launches:
           - {kernel: chain_fused, grid: n // 1024, block: 256, args: [x, skip, y]}
   window:

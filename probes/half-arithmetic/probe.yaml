@@ -15,8 +15,8 @@ experiments:
         - {kernel: chain_float, grid: n // 128, block: 128, args: [x, out]}
     variants:
       single: {math: fp32, launches: [{kernel: chain_float, grid: n // 256, block: 256, args: [x, out]}]}
-      scalar: {launches: [{kernel: chain_half, grid: n // 256, block: 256, args: [x, out]}]}
-      paired: {launches: [{kernel: chain_half2, grid: n // 512, block: 256, args: [x, out]}]}
+      scalar: {profile: true, launches: [{kernel: chain_half, grid: n // 256, block: 256, args: [x, out]}]}
+      paired: {profile: true, launches: [{kernel: chain_half2, grid: n // 512, block: 256, args: [x, out]}]}
   large:
     params: {n: 65536}
     cache: warm

@@ -13,9 +13,11 @@ experiments:
         - {kernel: passes_reference, grid: [chunks, passes], block: 256, args: [x, y]}
     variants:
       apart:
+        profile: true
         launches: &apart
           - {kernel: sharers_apart, grid: [chunks, passes], block: 256, args: [x, y]}
       together:
+        profile: true
         launches:
           - {kernel: sharers_together, grid: [passes, chunks], block: 256, args: [x, y]}
   capacity:

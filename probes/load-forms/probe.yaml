@@ -13,9 +13,11 @@ experiments:
         - {kernel: "twice_reference<__half>", grid: 8 * sm_count, block: 256, args: [x, y, int(n)]}
     variants:
       plain_struct:
+        profile: true
         launches:
           - {kernel: "twice_packs<__half, 2>", grid: n // 2048, block: 256, args: [x, y]}
       aligned_struct:
+        profile: true
         launches:
           - {kernel: "twice_packs<__half, 16>", grid: n // 2048, block: 256, args: [x, y]}
   floats:
@@ -69,9 +71,11 @@ experiments:
         - {kernel: filter_reference, grid: n // 256, block: 256, args: [x, w, y, int(32)]}
     variants:
       may_alias:
+        profile: true
         launches:
           - {kernel: filter_may_alias, grid: n // 256, block: 256, args: [x, w, y]}
       restricted:
+        profile: true
         launches:
           - {kernel: filter_restrict, grid: n // 256, block: 256, args: [x, w, y]}
       local_sum:
@@ -81,6 +85,7 @@ experiments:
         launches:
           - {kernel: "filter_local<1>", grid: n // 256, block: 256, args: [x, w, y]}
       ldcg:
+        profile: true
         launches:
           - {kernel: "filter_local<2>", grid: n // 256, block: 256, args: [x, w, y]}
       volatile_loads:

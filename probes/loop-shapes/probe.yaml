@@ -12,11 +12,12 @@ experiments:
       launches:
         - {kernel: chain_reference, grid: n // 256, block: 256, args: &args [x, out, int(steps)]}
     variants:
-      by_1: {launches: [{kernel: "chain<1>", grid: n // 256, block: 256, args: *args}]}
+      by_1: {profile: true, launches: [{kernel: "chain<1>", grid: n // 256, block: 256, args: *args}]}
       by_4: {launches: [{kernel: "chain<4>", grid: n // 256, block: 256, args: *args}]}
-      by_16: {launches: [{kernel: "chain<16>", grid: n // 256, block: 256, args: *args}]}
-      by_256: {launches: [{kernel: "chain<256>", grid: n // 256, block: 256, args: *args}]}
-      by_16384: {launches: [{kernel: "chain<16384>", grid: n // 256, block: 256, args: *args}]}
+      by_16: {profile: true, launches: [{kernel: "chain<16>", grid: n // 256, block: 256, args: *args}]}
+      by_256: {profile: true, launches: [{kernel: "chain<256>", grid: n // 256, block: 256, args: *args}]}
+      by_16384: {profile: true, launches: [{kernel: "chain<16384>", grid: n // 256, block: 256, args: *args}]}
+      debug: {profile: true, options: [-G], launches: [{kernel: "chain<16>", grid: n // 256, block: 256, args: *args}]}
       automatic: {launches: [{kernel: chain_reference, grid: n // 256, block: 256, args: *args}]}
   uneven:
     params: {n: 16384 * sm_count}
@@ -32,8 +33,8 @@ experiments:
       launches:
         - {kernel: items_as_stored, grid: n // 128, block: 128, args: [x, trips, out]}
     variants:
-      as_stored: {launches: [{kernel: items_as_stored, grid: n // 256, block: 256, args: [x, trips, out]}]}
-      by_length: {launches: [{kernel: items_by_length, grid: n // 256, block: 256, args: [x, trips, order, out]}]}
+      as_stored: {profile: true, launches: [{kernel: items_as_stored, grid: n // 256, block: 256, args: [x, trips, out]}]}
+      by_length: {profile: true, launches: [{kernel: items_by_length, grid: n // 256, block: 256, args: [x, trips, order, out]}]}
   choice:
     params: {n: 65536 * sm_count, steps: 1024}
     buffers: *floats
@@ -53,9 +54,11 @@ experiments:
     variants:
       # The inner sizes are 7, 9, 11 and 13, with the strides of a contiguous tensor.
       narrow:
+        profile: true
         launches:
           - {kernel: copy_32, grid: n // 256, block: 256, args: [x, out, int(7), int(7), int(63), int(693), int(9009)]}
       wide:
+        profile: true
         launches:
           - {kernel: copy_64, grid: n // 256, block: 256, args: [x, out, long(7), long(7), long(63), long(693), long(9009)]}
       flat: {launches: [{kernel: copy_reference, grid: n // 256, block: 256, args: [x, out]}]}
@@ -68,6 +71,7 @@ values:
   by_16384_tflops: {expr: unroll.by_16384.tflops, unit: TFLOP/s}
   automatic_tflops: {expr: unroll.automatic.tflops, unit: TFLOP/s}
   rolled_slowdown: {expr: unroll.by_1.time_us / unroll.by_16.time_us, unit: ×}
+  debug_slowdown: {expr: unroll.debug.time_us / unroll.by_16.time_us, unit: ×}
   huge_body_slowdown: {expr: unroll.by_16384.time_us / unroll.by_256.time_us, unit: ×}
   uneven_slowdown: {expr: uneven.as_stored.time_us / uneven.by_length.time_us, unit: ×}
   blend_slowdown: {expr: choice.blend.time_us / choice.branch.time_us, unit: ×}
@@ -82,6 +86,10 @@ claims:
   rolled_loops_pay_for_counting:
     says: A loop around one FMA takes at least 2.5 times as long as the same loop unrolled 16 times.
     expr: rolled_slowdown >= 2.5
+    cards: [sm90]
+  debug_builds_are_slow:
+    says: The unrolled loop takes at least 3 times as long when it is built with -G.
+    expr: debug_slowdown >= 3
     cards: [sm90]
   huge_bodies_are_slower:
     says: A loop body of 256 KB of code is at least 10% slower than one of 4 KB.

@@ -12,11 +12,13 @@ experiments:
         - {kernel: sines_reference, grid: n // 256, block: 256, args: &scaled [x, out, float(scale)]}
     variants:
       library:
+        profile: true
         # Arguments run from scale to three times scale.
         sweep: {scale: [10, 35000, 106000]}
         launches:
           - {kernel: "sines<false>", grid: n // 256, block: 256, args: *scaled}
       reduced_first:
+        profile: true
         sweep: {scale: [106000]}
         launches:
           - {kernel: "sines<true>", grid: n // 256, block: 256, args: *scaled}

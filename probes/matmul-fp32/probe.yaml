@@ -47,6 +47,7 @@ experiments:
     reference: *reference
     variants:
       rows_128: &rows_128
+        profile: true
         launches: [{kernel: tiled_8x8, grid: [n // 128, "ceil_div(m, 128)"], block: 256, args: *args}]
   one_row_more:
     params: {m: 129, n: 512 * sm_count, k: 512}
@@ -57,6 +58,7 @@ experiments:
     variants:
       rows_128: *rows_128
       rows_48:
+        profile: true
         launches: [{kernel: tiled_3x8, grid: [n // 128, "ceil_div(m, 48)"], block: 256, args: *args}]
   ragged_k:
     params: {m: 1024, n: 1024, k: 1000}

@@ -38,6 +38,7 @@ experiments:
         profile: true
         launches: [{kernel: mma_swizzled, grid: *tiles, block: 128, smem: 3 * 512 * 64, args: *args}]
       unswizzled:
+        profile: true
         launches: [{kernel: mma_unswizzled, grid: *tiles, block: 128, smem: 3 * 512 * 64, args: *args}]
   odd:
     params: {n: 4096, k: 4095}
@@ -53,8 +54,10 @@ experiments:
     reference: *reference
     variants:
       narrow:
+        profile: true
         launches: [{kernel: mma_narrow, grid: *tiles, block: 128, smem: 3 * 512 * 64, args: *args}]
       padded:
+        profile: true
         launches:
           - {kernel: pad_rows, grid: n, block: 256, args: [a, padded_a, int(k), int(k + 1)]}
           - {kernel: pad_rows, grid: n, block: 256, args: [b, padded_b, int(k), int(k + 1)]}

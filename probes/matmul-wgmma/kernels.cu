@@ -1,4 +1,4 @@
-// C (m x n, float) = A (m x k, half) times the transpose of B (n x k, half), by TMA and wgmma.
+// C (m x n, float or half) = A (m x k, half) times the transpose of B (n x k, half), by TMA and wgmma.
 // A stage holds 64 along k: rows of 128 bytes under the 128-byte swizzle, first A's and then B's.
 
 __device__ __forceinline__ float widen(unsigned short bits) {
@@ -7,7 +7,19 @@ __device__ __forceinline__ float widen(unsigned short bits) {
   return value;
 }
 
-extern "C" __global__ void reference(const unsigned short* a, const unsigned short* b, float* c, int n, int k) {
+__device__ __forceinline__ unsigned pack(float low, float high) {
+  unsigned bits;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+  return bits;
+}
+
+__device__ __forceinline__ void put(float* c, float value) { *c = value; }
+__device__ __forceinline__ void put(unsigned short* c, float value) { *c = pack(value, 0.0f); }
+__device__ __forceinline__ void put(float* c, float left, float right) { *(float2*)c = {left, right}; }
+__device__ __forceinline__ void put(unsigned short* c, float left, float right) { *(unsigned*)c = pack(left, right); }
+
+template <class Out>
+__global__ void reference(const unsigned short* a, const unsigned short* b, Out* c, int n, int k) {
   __shared__ float as[16][17], bs[16][17];
   int tx = threadIdx.x % 16, ty = threadIdx.x / 16;
   float sum = 0.0f;
@@ -18,7 +30,7 @@ extern "C" __global__ void reference(const unsigned short* a, const unsigned sho
     for (int s = 0; s < 16; ++s) sum = fmaf(as[ty][s], bs[tx][s], sum);
     __syncthreads();
   }
-  c[(blockIdx.y * 16 + ty) * n + blockIdx.x * 16 + tx] = sum;
+  put(c + (blockIdx.y * 16 + ty) * n + blockIdx.x * 16 + tx, sum);
 }
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -157,20 +169,91 @@ struct Accumulator {
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
   }
 
-  __device__ __forceinline__ void store(float* c, int n) {
+  template <class Out>
+  __device__ __forceinline__ void store(Out* c, int n) {
     int lane = threadIdx.x % 32;
     c += (threadIdx.x / 32 % 4 * 16 + lane / 4) * n + lane % 4 * 2;
 #pragma unroll
     for (int slab = 0; slab < SLABS; ++slab)
 #pragma unroll
       for (int i = 0; i < COLS / 2; i += 2)
-        *(float2*)(c + (64 * slab + i / 2 % 2 * 8) * n + i / 4 * 8) = {d[slab][i], d[slab][i + 1]};
+        put(c + (64 * slab + i / 2 % 2 * 8) * n + i / 4 * 8, d[slab][i], d[slab][i + 1]);
+  }
+
+  // Each warp hands boxes of 16 x 64 halves to TMA, through two buffers of its own, and does not wait for the stores.
+  __device__ __forceinline__ void store_by_tma(const TensorMap& c, unsigned buffers, int row, int col) {
+    int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+#pragma unroll
+    for (int box = 0; box < COLS / 64; ++box) {
+      unsigned buffer = buffers + (2 * warp + box % 2) * 16 * ROW_BYTES;
+      if (lane == 0) asm volatile("cp.async.bulk.wait_group.read 1;" ::: "memory");
+      __syncwarp();
+#pragma unroll
+      for (int part = 0; part < 4; ++part) {
+        const float* v = d[0] + 32 * box + 8 * part;
+        unsigned at = buffer + lane % 16 * ROW_BYTES + ((2 * part + lane / 16) ^ (lane % 8)) * 16;
+        asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(at), "r"(pack(v[0], v[1])),
+                     "r"(pack(v[2], v[3])), "r"(pack(v[4], v[5])), "r"(pack(v[6], v[7]))
+                     : "memory");
+      }
+      asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+      __syncwarp();
+      if (lane == 0)
+        asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3]; cp.async.bulk.commit_group;" ::
+                         "l"(&c),
+                     "r"(col + 64 * box), "r"(row + warp % 4 * 16), "r"(buffer)
+                     : "memory");
+    }
+  }
+};
+
+// A warp's 64 x 64 share of a 128 x 256 tile, made by Ampere's ldmatrix and mma.sync.
+struct WarpTile {
+  float d[4][8][4] = {};
+
+  static __device__ __forceinline__ void load_fragments(unsigned (&r)[4], unsigned tile, int row, int chunk) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
+                 : "r"(tile + row * ROW_BYTES + (chunk ^ (row % 8)) * 16)
+                 : "memory");
+  }
+
+  // `a` is the warpgroup's 64 rows, and `b` the whole tile's 256.
+  __device__ __forceinline__ void multiply(unsigned a, unsigned b) {
+    int lane = threadIdx.x % 32, warp = threadIdx.x / 32 % 4;
+#pragma unroll
+    for (int chunk = 0; chunk < 8; chunk += 2) {
+      unsigned left[4][4], right[4][4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        load_fragments(left[i], a, 16 * i + lane % 16, chunk + lane / 16);
+        load_fragments(right[i], b, 64 * warp + 16 * i + lane % 16, chunk + lane / 16);
+      }
+#pragma unroll
+      for (int i = 0; i < 4; ++i)
+#pragma unroll
+        for (int j = 0; j < 8; ++j)
+          asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+              : "+f"(d[i][j][0]), "+f"(d[i][j][1]), "+f"(d[i][j][2]), "+f"(d[i][j][3])
+              : "r"(left[i][0]), "r"(left[i][1]), "r"(left[i][2]), "r"(left[i][3]), "r"(right[j / 2][j % 2]),
+                "r"(right[j / 2][j % 2 + 2]));
+    }
+  }
+
+  template <class Out>
+  __device__ __forceinline__ void store(Out* c, int n) {
+    int lane = threadIdx.x % 32, warp = threadIdx.x / 32 % 4;
+    c += lane / 4 * n + 64 * warp + lane % 4 * 2;
+#pragma unroll
+    for (int i = 0; i < 8; ++i)
+#pragma unroll
+      for (int j = 0; j < 8; ++j) put(c + 8 * i * n + 8 * j, d[i / 2][j][i % 2 * 2], d[i / 2][j][i % 2 * 2 + 1]);
   }
 };
 
 // Two warpgroups in step on a 128 x 256 tile; thread 0 refills a stage after a block-wide barrier.
-template <int STAGES>
-__device__ __forceinline__ void lockstep(const TensorMap& a, const TensorMap& b, float* c, int m, int n, int k) {
+template <int STAGES, class Out>
+__device__ __forceinline__ void lockstep(const TensorMap& a, const TensorMap& b, Out* c, int m, int n, int k) {
   constexpr int STAGE_BYTES = (128 + 256) * ROW_BYTES;
   unsigned stages = first_stage(), full = stages + STAGES * STAGE_BYTES;
   int row = blockIdx.x % (m / 128) * 128, col = blockIdx.x / (m / 128) * 256, steps = k / 64;
@@ -204,15 +287,23 @@ __device__ __forceinline__ void lockstep(const TensorMap& a, const TensorMap& b,
   sum.store(c + (row + 64 * group) * n + col, n);
 }
 
-enum Twist { NONE, MOVE_REGISTERS, MULTICAST, PRINTF, EARLY_RELEASE };
+enum Twist { NONE, MOVE_REGISTERS, MULTICAST, PRINTF, EARLY_RELEASE, EARLY_READ, MMA_SYNC, TMA_STORE, GROUPED };
 
-// One producer warpgroup and two consumers on a ring of four stages. A block takes every gridDim.x-th tile.
-template <int SLABS, int COLS, int N, Twist TWIST = NONE>
-__device__ __forceinline__ void specialized(const TensorMap& a, const TensorMap& b, float* c, int m, int n, int k) {
-  constexpr int STAGES = 4, ROWS = 128 * SLABS, STAGE_BYTES = (ROWS + COLS) * ROW_BYTES;
-  constexpr int CLUSTER = TWIST == MULTICAST ? 2 : 1, CONSUMER_WARPS = 8;
+// Tiles are numbered down the columns of a band of `band` tile rows, and then band by band.
+__device__ __forceinline__ int2 tile_at(int tile, int band, int tile_cols) {
+  return {tile / band % tile_cols, tile / (band * tile_cols) * band + tile % band};
+}
+
+// One producer warpgroup and its consumers on a ring of stages. A block takes every gridDim.x-th tile.
+// `c` points to the output, or from TMA_STORE on to its tensor map.
+template <int SLABS, int COLS, int N, Twist TWIST = NONE, int STAGES = 4, int CONSUMERS = 2, class Out>
+__device__ __forceinline__ void specialized(const TensorMap& a, const TensorMap& b, Out* c, int m, int n, int k) {
+  constexpr int ROWS = 64 * CONSUMERS * SLABS, STAGE_BYTES = (ROWS + COLS) * ROW_BYTES;
+  constexpr int CLUSTER = TWIST == MULTICAST ? 2 : 1, CONSUMER_WARPS = 4 * CONSUMERS;
+  constexpr bool MOVES_REGISTERS = TWIST == MOVE_REGISTERS || TWIST == MMA_SYNC;
   unsigned stages = first_stage(), full = stages + STAGES * STAGE_BYTES, empty = full + 8 * STAGES;
-  int tile_rows = m / ROWS, tiles = tile_rows * (n / COLS), steps = k / 64;
+  int tile_cols = n / COLS, tiles = m / ROWS * tile_cols, steps = k / 64;
+  int band = TWIST == GROUPED ? 16 : m / ROWS;
   int group = __shfl_sync(~0u, threadIdx.x / 128, 0);
   long long deadline = clock64() + PATIENCE;
   if (threadIdx.x == 0) {
@@ -223,11 +314,12 @@ __device__ __forceinline__ void specialized(const TensorMap& a, const TensorMap&
   else __syncthreads();
 
   unsigned use = 0;  // counts stages over all tiles, so that the phases carry on
-  if (group == 2) {
-    if (TWIST == MOVE_REGISTERS) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-    if (threadIdx.x == 256)
+  if (group == CONSUMERS) {
+    if (MOVES_REGISTERS) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+    if (threadIdx.x == 128 * CONSUMERS)
       for (int tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
-        int row = tile % tile_rows * ROWS, col = tile / tile_rows * COLS;
+        int2 at = tile_at(tile, band, tile_cols);
+        int row = at.y * ROWS, col = at.x * COLS;
 #pragma unroll 1
         for (int step = 0; step < steps; ++step, ++use) {
           unsigned stage = stages + use % STAGES * STAGE_BYTES, barrier = full + use % STAGES * 8;
@@ -241,8 +333,26 @@ __device__ __forceinline__ void specialized(const TensorMap& a, const TensorMap&
         }
       }
   } else {
-    if (TWIST == MOVE_REGISTERS) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+    if (MOVES_REGISTERS) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
     for (int tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
+      int2 at = tile_at(tile, band, tile_cols);
+      int row = at.y * ROWS + 64 * SLABS * group, col = at.x * COLS;
+      if constexpr (TWIST == MMA_SYNC) {
+        WarpTile part;
+#pragma unroll 1
+        for (int step = 0; step < steps; ++step, ++use) {
+          unsigned stage = stages + use % STAGES * STAGE_BYTES;
+          wait(full + use % STAGES * 8, use / STAGES & 1, deadline);
+          __syncwarp();
+          part.multiply(stage + 64 * group * ROW_BYTES, stage + ROWS * ROW_BYTES);
+          // Without it, TMA may overwrite the stage before the last ldmatrix has read it.
+          asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+          __syncwarp();
+          release<CLUSTER>(empty + use % STAGES * 8);
+        }
+        part.store(c + row * n + col, n);
+        continue;
+      }
       Accumulator<SLABS, COLS, N> sum;
       sum.pin();
 #pragma unroll 1
@@ -254,21 +364,25 @@ __device__ __forceinline__ void specialized(const TensorMap& a, const TensorMap&
         sum.start(stage + 64 * SLABS * group * ROW_BYTES, stage + ROWS * ROW_BYTES);
         if (TWIST == EARLY_RELEASE) release<CLUSTER>(empty + use % STAGES * 8);
         wait_wgmma<1>();
+        if (TWIST == EARLY_READ) sum.d[0][0] = fminf(sum.d[0][0], 1e30f);  // the newest group is still running
         if (TWIST != EARLY_RELEASE && step > 0) release<CLUSTER>(empty + (use - 1) % STAGES * 8);
       }
       __syncwarp();
       wait_wgmma<0>();
       sum.pin();
       if (TWIST != EARLY_RELEASE) release<CLUSTER>(empty + (use - 1) % STAGES * 8);
-      sum.store(c + (tile % tile_rows * ROWS + 64 * SLABS * group) * n + tile / tile_rows * COLS, n);
+      if constexpr (TWIST >= TMA_STORE) sum.store_by_tma(*c, full + 1024, row, col);
+      else sum.store(c + row * n + col, n);
     }
+    if (TWIST >= TMA_STORE) asm volatile("cp.async.bulk.wait_group 0;" ::: "memory");
   }
   if (CLUSTER > 1) cluster_sync();  // the other block may still signal this one's barriers
 }
 
-#define KERNEL(name, threads)                              \
-  extern "C" __global__ void __launch_bounds__(threads, 1) \
-      name(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, float* c, int m, int n, int k)
+#define MAP const __grid_constant__ TensorMap
+#define KERNEL_WITH(output, name, threads) \
+  extern "C" __global__ void __launch_bounds__(threads, 1) name(MAP a, MAP b, output, int m, int n, int k)
+#define KERNEL(name, threads) KERNEL_WITH(float* c, name, threads)
 
 KERNEL(one_stage, 256) { lockstep<1>(a, b, c, m, n, k); }
 KERNEL(four_stages, 256) { lockstep<4>(a, b, c, m, n, k); }
@@ -281,7 +395,16 @@ KERNEL(n256_printf, 384) { specialized<1, 256, 256, PRINTF>(a, b, c, m, n, k); }
 KERNEL(n64_printf, 384) { specialized<1, 256, 64, PRINTF>(a, b, c, m, n, k); }
 KERNEL(early_release, 384) { specialized<1, 256, 256, EARLY_RELEASE>(a, b, c, m, n, k); }
 KERNEL(n256_setmaxnreg, 384) { specialized<1, 256, 256, MOVE_REGISTERS>(a, b, c, m, n, k); }
+KERNEL(early_read, 384) { specialized<1, 256, 64, EARLY_READ>(a, b, c, m, n, k); }
 KERNEL(tall, 384) { specialized<2, 192, 192>(a, b, c, m, n, k); }
 KERNEL(tall_setmaxnreg, 384) { specialized<2, 192, 192, MOVE_REGISTERS>(a, b, c, m, n, k); }
+
+KERNEL_WITH(unsigned short* c, direct_store, 384) { specialized<1, 256, 256>(a, b, c, m, n, k); }
+KERNEL_WITH(unsigned short* c, mma_sync, 384) { specialized<1, 256, 256, MMA_SYNC>(a, b, c, m, n, k); }
+KERNEL_WITH(MAP c, tma_store, 384) { specialized<1, 256, 256, TMA_STORE>(a, b, &c, m, n, k); }
+KERNEL_WITH(MAP c, grouped, 384) { specialized<1, 256, 256, GROUPED>(a, b, &c, m, n, k); }
+KERNEL_WITH(MAP c, two_stages, 384) { specialized<1, 256, 256, TMA_STORE, 2>(a, b, &c, m, n, k); }
+KERNEL_WITH(MAP c, small_tile, 384) { specialized<1, 64, 64, TMA_STORE, 8>(a, b, &c, m, n, k); }
+KERNEL_WITH(unsigned short* c, one_consumer, 256) { specialized<2, 128, 128, NONE, 4, 1>(a, b, c, m, n, k); }
 
 #endif

@@ -14,7 +14,7 @@ experiments:
     tolerance: 1.0e-3
     reference: &reference
       arch_specific: true
-      launches: [{kernel: reference, grid: [n // 16, m // 16], block: 256, args: [a, b, c, int(n), int(k)]}]
+      launches: [{kernel: "reference<float>", grid: [n // 16, m // 16], block: 256, args: [a, b, c, int(n), int(k)]}]
     variants:
       one_stage:
         <<: &hopper
@@ -45,10 +45,11 @@ experiments:
         profile: true
         launches: [{<<: *persistent, kernel: multicast, cluster: 2}]
       n128: {<<: *hopper, launches: [{<<: *persistent, kernel: n128}]}
-      n64: {<<: *hopper, launches: [{<<: *persistent, kernel: n64}]}
-      n32: {<<: *hopper, launches: [{<<: *persistent, kernel: n32}]}
+      n64: {<<: *hopper, profile: true, launches: [{<<: *persistent, kernel: n64}]}
+      n32: {<<: *hopper, profile: true, launches: [{<<: *persistent, kernel: n32}]}
       n256_printf: {<<: *hopper, launches: [{<<: *persistent, kernel: n256_printf}]}
-      n64_printf: {<<: *hopper, launches: [{<<: *persistent, kernel: n64_printf}]}
+      n64_printf: {<<: *hopper, profile: true, launches: [{<<: *persistent, kernel: n64_printf}]}
+      early_read: {<<: *hopper, profile: true, launches: [{<<: *persistent, kernel: early_read}]}
       setmaxnreg: {<<: *hopper, launches: [{<<: *persistent, kernel: n256_setmaxnreg}]}
       early_release: {<<: *hopper, expect: wrong, launches: [{<<: *persistent, kernel: early_release}]}
       other_swizzle:
@@ -69,12 +70,56 @@ experiments:
     variants:
       even:
         <<: &tall
+          profile: true
           arch_specific: true
           tensor_maps:
             map_a: {buffer: a, dims: [k, m], box: [64, 256], swizzle: 128}
             map_b: {buffer: b, dims: [k, n], box: [64, 192], swizzle: 128}
         launches: [{<<: *persistent, kernel: tall}]
       setmaxnreg: {<<: *tall, launches: [{<<: *persistent, kernel: tall_setmaxnreg}]}
+  half_out:
+    # Beside the stages and barriers, a TMA store needs two boxes of 16 x 64 halves per consumer warp.
+    params: {m: 4096, n: 4096, k: 4096, tiles: m // 128 * (n // 256), other: 2048 + 32768, smem: 4 * 384 * 128 + other}
+    <<: &half_out
+      buffers:
+        <<: *buffers
+        c: {role: out, dtype: float16, count: m * n}
+      bytes: 2 * ((m + n) * k + m * n)
+      flop: 2 * m * n * k
+      math: tensor16
+      tolerance: 2.0e-3
+      reference:
+        arch_specific: true
+        launches: [{kernel: "reference<unsigned short>", grid: [n // 16, m // 16], block: 256, args: [a, b, c, int(n), int(k)]}]
+    variants:
+      tma_store: &tma_store
+        arch_specific: true
+        profile: true
+        tensor_maps:
+          map_a: *map_a
+          map_b: {buffer: b, dims: [k, n], box: [64, 256], swizzle: 128}
+          map_c: &map_c {buffer: c, dims: [n, m], box: [64, 16], swizzle: 128}
+        launches: [&by_tma {<<: *persistent, kernel: tma_store, args: [map_a, map_b, map_c, int(m), int(n), int(k)]}]
+      direct_store: {<<: *hopper, profile: true, launches: [{<<: *persistent, kernel: direct_store}]}
+      block_per_tile: {<<: *hopper, profile: true, launches: [{<<: *persistent, kernel: direct_store, grid: tiles}]}
+      mma_sync: {<<: *hopper, profile: true, launches: [{<<: *persistent, kernel: mma_sync}]}
+      two_stages: {<<: *tma_store, launches: [{<<: *by_tma, kernel: two_stages, smem: 2 * 384 * 128 + other}]}
+      small_tile:
+        <<: *tma_store
+        tensor_maps: {map_a: *map_a, map_b: {buffer: b, dims: [k, n], box: [64, 64], swizzle: 128}, map_c: *map_c}
+        launches: [{<<: *by_tma, kernel: small_tile, smem: 8 * 192 * 128 + other}]
+      one_consumer:
+        arch_specific: true
+        profile: true
+        tensor_maps: {map_a: *map_a, map_b: {buffer: b, dims: [k, n], box: [64, 128], swizzle: 128}}
+        launches: [{<<: *persistent, kernel: one_consumer, grid: 2 * tiles, block: 256, smem: 4 * 256 * 128 + 1152}]
+  order:
+    # A is twice as large as L2.
+    params: {m: 16384, n: 4096, k: 4096, smem: 4 * 384 * 128 + 2048 + 32768}
+    <<: *half_out
+    variants:
+      by_column: *tma_store
+      grouped: {<<: *tma_store, launches: [{<<: *by_tma, kernel: grouped}]}
 
 values:
   one_stage_tflops: {expr: ladder.one_stage.tflops, unit: TFLOP/s}

@@ -14,6 +14,7 @@ experiments:
         - {kernel: add_reference, grid: 8 * sm_count, block: 256, args: &add_args [a, b, out, long(n)]}
     variants:
       add:
+        profile: true
         sweep: {block: [32, 64, 96, 128, 192, 256, 384, 512, 640, 768, 1024]}
         launches:
           - {kernel: add, grid: "ceil_div(n, block)", block: block, args: *add_args}

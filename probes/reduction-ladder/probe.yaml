@@ -54,12 +54,15 @@ experiments:
         - {kernel: rows_reference, grid: rows // 256, block: 256, args: [x, out]}
     variants:
       by_block:
+        profile: true
         launches:
           - {kernel: block_a_row, grid: rows, block: 256, args: [x, out]}
       by_warp:
+        profile: true
         launches:
           - {kernel: warp_a_row, grid: n // 256, block: 256, args: [x, out]}
       by_eight_lanes:
+        profile: true
         launches:
           - {kernel: eight_lanes_a_row, grid: n // 1024, block: 256, args: [x, out]}
 

@@ -17,9 +17,11 @@ experiments:
         launches:
           - {kernel: "product<8, 8>", grid: [size // 128, size // 64], block: [16, 8], args: *product_args}
       medium:
+        profile: true
         launches:
           - {kernel: "product<16, 8>", grid: [size // 128, size // 128], block: [16, 8], args: *product_args}
       large:
+        profile: true
         launches:
           - {kernel: "product<16, 16>", grid: [size // 256, size // 128], block: [16, 8], args: *product_args}
   unroll:
@@ -48,9 +50,11 @@ experiments:
         - {kernel: "series<256, 1>", grid: n // 128, block: 128, args: *series_args}
     variants:
       by_eight:
+        profile: true
         launches:
           - {kernel: "series<256, 8>", grid: n // 128, block: 128, args: *series_args}
       full:
+        profile: true
         launches:
           - {kernel: "series<256, 256>", grid: n // 128, block: 128, args: *series_args}
   call:
@@ -64,9 +68,11 @@ experiments:
         - {kernel: "evolve<0>", grid: n // 128, block: 128, args: &evolve_args [x, y, int(steps)]}
     variants:
       inlined:
+        profile: true
         launches:
           - {kernel: "evolve<0>", grid: n // 256, block: 256, args: *evolve_args}
       by_reference:
+        profile: true
         launches:
           - {kernel: "evolve<1>", grid: n // 256, block: 256, args: *evolve_args}
       by_value:

@@ -30,9 +30,11 @@ experiments:
         - {kernel: row_sum_reference, grid: n // 256, block: 256, args: [x, y, int(32), int(steps)]}
     variants:
       plain:
+        profile: true
         launches:
           - {kernel: "wide_rows<8, 0>", grid: n // 256, block: 256, args: *args}
       padded:
+        profile: true
         launches:
           - {kernel: "wide_rows<9, 0>", grid: n // 256, block: 256, args: *args}
       two_bit_swizzle:
@@ -88,6 +90,7 @@ experiments:
         - {kernel: "look_up<0>", grid: n // 256, block: 256, args: *args}
     variants:
       no_shared:
+        profile: true
         launches:
           - {kernel: "look_up<1>", grid: n // 256, block: 256, args: *args}
       full_carveout:
@@ -95,6 +98,7 @@ experiments:
           - {kernel: "look_up<2>", grid: n // 256, block: 256, carveout: 100, args: *args}
       # As much as still lets eight blocks share an SM.
       much_shared:
+        profile: true
         launches:
           - {kernel: "look_up<3>", grid: n // 256, block: 256, smem: smem_per_sm // 8 - 1024, args: *args}
 

@@ -15,10 +15,12 @@ experiments:
       launches: [{kernel: reference, grid: [n // 32, m // 8], block: [32, 8], args: [a, b, c, int(n), int(k)]}]
     variants:
       atomic:
+        profile: true
         sweep: {splits: [1, 8, 64, 1024]}
         launches: &split
           - {kernel: split_atomic, grid: [tiles, splits], block: 256, args: &args [a, b, c, int(m), int(n), int(k)]}
       workspace:
+        profile: true
         launches:
           - {kernel: split_slices, grid: [tiles, 64], block: 256, args: [a, b, slices, int(m), int(n), int(k)]}
           - {kernel: add_slices, grid: m * n // 256, block: 256, args: [slices, c, int(m * n), int(64)]}
@@ -30,6 +32,7 @@ experiments:
     reference: *reference
     variants:
       atomic:
+        profile: true
         sweep: {splits: [1, 4, 16]}
         launches: *split
   ragged:

@@ -14,6 +14,7 @@ experiments:
       plain:
         launches: [{kernel: plain, grid: n // 1024, block: 256, args: [x, y]}]
       depth:
+        profile: true
         sweep: {stages: [1, 2, 4]}
         tensor_maps: {map: {buffer: x, dims: [1024, rows], box: [32, 128], swizzle: 0}}
         launches:
@@ -24,6 +25,7 @@ experiments:
             smem: 4 * 16384 + 1280
             args: [map, y, int(tiles), int(stages), int(128), int(0), int(0)]
       boxes:
+        profile: true
         sweep: {box_rows: [1, 8]}
         tensor_maps: {map: {buffer: x, dims: [1024, rows], box: [32, box_rows], swizzle: 0}}
         launches: [{<<: *ring, args: [map, y, int(tiles), int(4), int(box_rows), int(0), int(0)]}]

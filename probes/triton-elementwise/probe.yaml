@@ -64,12 +64,14 @@ experiments:
         - {kernel: scale_relu_add, grid: n // 256, args: [x, r, y, float(1.5), int(n)], constants: {BLOCK: 256}}
     variants:
       slow:
+        profile: true
         backend: triton
         launches:
           - {kernel: scale, grid: n // 1024, args: [x, scaled, float(1.5), int(n)], constants: {BLOCK: 1024}}
           - {kernel: relu, grid: n // 1024, args: [scaled, clipped, int(n)], constants: {BLOCK: 1024}}
           - {kernel: add, grid: n // 1024, args: [clipped, r, y, int(n)], constants: {BLOCK: 1024}}
       fixed:
+        profile: true
         backend: triton
         launches:
           - {kernel: scale_relu_add, grid: n // 1024, args: [x, r, y, float(1.5), int(n)], constants: {BLOCK: 1024}}

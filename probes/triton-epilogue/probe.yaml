@@ -17,10 +17,12 @@ experiments:
         - {kernel: gelu_by_erf, grid: [n // 128, m // 128], args: [a, w, c, int(n), int(k)], num_warps: 8, num_stages: 2}
     variants:
       slow:
+        profile: true
         backend: triton
         launches:
           - {kernel: gelu_by_erf, grid: [n // 128, m // 128], args: [a, w, c, int(n), int(k)], num_warps: 8, num_stages: 3}
       fixed:
+        profile: true
         backend: triton
         launches:
           - {kernel: gelu_by_sigmoid, grid: [n // 128, m // 128], args: [a, w, c, int(n), int(k)], num_warps: 8, num_stages: 3}

@@ -17,16 +17,19 @@ experiments:
         - {kernel: linear_plain, grid: [m // 64, n // 64], args: [a, w, c, int(n), int(k)], constants: {TILE: 64}}
     variants:
       tuned:
+        profile: true
         backend: triton
         launches:
           - {kernel: linear, grid: [m // 128, n // 256], args: [a, w, c, int(n), int(k)],
              constants: {BM: 128, BN: 256, BK: 64}, num_warps: 8, num_stages: 3}
       one_stage:
+        profile: true
         backend: triton
         launches:
           - {kernel: linear, grid: [m // 128, n // 256], args: [a, w, c, int(n), int(k)],
              constants: {BM: 128, BN: 256, BK: 64}, num_warps: 8, num_stages: 1}
       small_tile:
+        profile: true
         backend: triton
         launches:
           - {kernel: linear, grid: [m // 32, n // 32], args: [a, w, c, int(n), int(k)],
@@ -46,11 +49,13 @@ experiments:
         - {kernel: linear_plain, grid: [m // 64, n // 64], args: [a, w, c, int(n), int(k)], constants: {TILE: 64}}
     variants:
       slow:
+        profile: true
         backend: triton
         launches:
           - {kernel: linear, grid: [m // 128, n // 128], args: [a, w, c, int(n), int(k)],
              constants: {BM: 128, BN: 128, BK: 32}, num_warps: 8, num_stages: 4}
       fixed:
+        profile: true
         backend: triton
         launches:
           - {kernel: linear_by_8, grid: [m // 128, n // 128], args: [a, w, c, int(n), int(k)],
@@ -70,12 +75,14 @@ experiments:
         - {kernel: linear_plain, grid: [m // 64, n // 64], args: [a, w, c, int(n), int(k)], constants: {TILE: 64}}
     variants:
       ieee:
+        profile: true
         backend: triton
         math: fp32
         launches:
           - {kernel: linear, grid: [m // 128, n // 64], args: [a, w, c, int(n), int(k)],
              constants: {BM: 128, BN: 64, BK: 32, PRECISION: "'ieee'"}, num_warps: 8}
       tf32:
+        profile: true
         backend: triton
         tolerance: 2.0e-2
         launches:

@@ -41,10 +41,12 @@ experiments:
         - {kernel: softmax_plain, grid: rows, args: [x, y, int(cols)], constants: {BLOCK: 32}, num_warps: 1}
     variants:
       slow:
+        profile: true
         backend: triton
         launches:
           - {kernel: softmax_row, grid: rows, args: [x, y, int(cols)], constants: {BLOCK: cols}}
       fixed:
+        profile: true
         backend: triton
         launches:
           - {kernel: softmax_rows, grid: rows // 32, args: [x, y, int(rows), int(cols)],
@@ -62,10 +64,12 @@ experiments:
         - {kernel: sum_plain, grid: 1, args: [x, total, int(n)], constants: {BLOCK: 2048}}
     variants:
       slow:
+        profile: true
         backend: triton
         launches:
           - {kernel: sum_by_element, grid: n // 2048, args: [x, total, int(n)], constants: {BLOCK: 2048}}
       fixed:
+        profile: true
         backend: triton
         launches:
           - {kernel: sum_by_tile, grid: n // 2048, args: [x, total, int(n)], constants: {BLOCK: 2048}}
@@ -83,10 +87,12 @@ experiments:
         - {kernel: distances_plain, grid: m // 128, args: [x, p, y, int(n)], constants: {BLOCK: 128}}
     variants:
       slow:
+        profile: true
         backend: triton
         launches:
           - {kernel: distances_sum_inside, grid: m // 16, args: [x, p, y, int(n)], constants: {ROWS: 16, BLOCK: 128}}
       fixed:
+        profile: true
         backend: triton
         launches:
           - {kernel: distances_sum_after, grid: m // 16, args: [x, p, y, int(n)], constants: {ROWS: 16, BLOCK: 128}}

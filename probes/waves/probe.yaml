@@ -39,12 +39,14 @@ experiments:
         - {kernel: sums_reference, grid: segments, block: 256, args: [x, start, out]}
     variants:
       long_last:
+        profile: true
         launches:
           - {kernel: block_per_segment, grid: segments, block: 256, args: [x, start, out, int(0)]}
       long_first:
         launches:
           - {kernel: block_per_segment, grid: segments, block: 256, args: [x, start, out, int(1)]}
       chunked:
+        profile: true
         launches:
           - {kernel: block_per_chunk, grid: chunks, block: 256, args: [x, owner, out]}
 
