@@ -102,15 +102,22 @@ class Wiki:
         catalog = self._catalog()
         return catalog.hit(catalog.entry(id or ""), 1, arch)
 
-    def diagnose(self, path: str | os.PathLike[str], arch: str | None = None) -> "list[KernelReport]":
-        """A report for each launch in a profile, or each kernel in a compiler log or source file, in file order."""
-        from kbtool.profiles.diagnosis import diagnose
-        from kbtool.profiles.inputs import read_input
+    def diagnose(
+        self, path: str | os.PathLike[str], arch: str | None = None, language: str | None = None
+    ) -> "list[KernelReport]":
+        """A report for each launch in a profile, or each kernel in a compiler log or source file, in file order.
 
-        _require_texts(arch=arch)
+        `language` is cuda or triton. Give it where the file does not tell, and the advice is in that language.
+        """
+        from kbtool.profiles.diagnosis import diagnose
+        from kbtool.profiles.inputs import Given, read_input
+
+        _require_texts(arch=arch, language=language)
         if not isinstance(path, str | os.PathLike) or "\0" in str(path):
             raise KbError(f"{path!r} is not a path. Name a profile or a source file.")
-        return diagnose(read_input(Path(path), arch=arch), self._catalog(), arch)
+        profile = read_input(Path(path), arch=arch)
+        Given(language=language).apply(profile)
+        return diagnose(profile, self._catalog(), arch)
 
     def refresh_index(self) -> None:
         """Brings the whole search index up to date now. A text query does so too, but only for a limited time."""

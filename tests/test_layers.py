@@ -11,8 +11,8 @@ import kbtool
 from tests.little_wiki import LittleWiki
 
 PACKAGE = Path(kbtool.__file__).parent
-LAYERS = """errors wording progress files documents expressions hardware spec pages evidence compiled gpu profiles
-    probing search wiki lint publish authoring cli""".split()
+LAYERS = """errors wording progress files documents expressions hardware metrics spec pages evidence compiled gpu
+    profiles probing search wiki lint publish authoring cli""".split()
 
 
 def imported(path):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from kbagent.trial import Attempt, Trial
 from kbtool.compiled.catalog import Catalog, Entry
 from kbtool.hardware.arch import card_model
-from kbtool.profiles.counters import RAW
+from kbtool.metrics.counters import RAW
 from kbtool.profiles.diagnosis import diagnose
 from kbtool.profiles.model import Launch, Profile
 from kbtool.profiles.report import KernelReport

@@ -27,15 +27,17 @@ from kbagent.task import Files
 from kbtool.errors import KbError
 from kbtool.gpu.toolkit import find_tool, require_driver
 from kbtool.gpu.turns import gpu_turn
-from kbtool.probing.counters import ncu_command
-from kbtool.profiles.counters import COLLECTED, RAW, is_used
+from kbtool.metrics.counters import COLLECTED, is_used
+from kbtool.probing.counters import REPORT_FILE, add_listings, ncu_command
+from kbtool.profiles.grouping import total_ns
+from kbtool.profiles.names import function_name
 from kbtool.profiles.readers import read_profile
 
 _SANITIZERS = {"memcheck": r"Invalid __\w+__|Misaligned|[Oo]ut-of-range|out of bounds", "racecheck": r"Race reported"}
 _QUIET = ["--report-api-errors", "no"]
 # Allocations can lie back to back, and without padding a read past one is a valid read of the next.
 _OPTIONS = {"memcheck": [*_QUIET, "--padding", "512"], "racecheck": _QUIET}
-_PROFILED = ["--metrics", ",".join(COLLECTED), "--launch-count", "32"]  # each launch takes up to a second
+_PROFILED = [*COLLECTED, "--launch-count", "32"]  # each launch takes up to a second
 _SHOWN_LINES = 4
 
 
@@ -61,7 +63,7 @@ def _sanitizer_fault(tool: str, folder: Path) -> str | None:
 class ChildBackend(Backend[Spec]):
     child: ClassVar[str]
     sanitizers: ClassVar[tuple[str, ...]]
-    _ncu: tuple[Popen[bytes], Path] | None = None
+    _ncu: tuple[Popen[bytes], Path, Files] | None = None
 
     @abstractmethod
     def job(self, candidates: Sequence[Files], rival: Files | None) -> BaseModel:
@@ -72,6 +74,10 @@ class ChildBackend(Backend[Spec]):
 
     def inspects(self, files: Files) -> bool:
         """Whether it has kernels of its own, for the sanitizers and the profiler."""
+        return True
+
+    def defines(self, files: Files, kernel: str) -> bool:
+        """Whether a profiled kernel is the candidate's own, and no library's."""
         return True
 
     @contextmanager
@@ -122,8 +128,8 @@ class ChildBackend(Backend[Spec]):
             }
             ncu = None
             if self.context.counters and self.inspects(files) and find_tool("ncu"):
-                ncu = self._start(held, "profile", folder, ncu_command(_PROFILED))
-            self._ncu = (ncu, folder) if ncu else None
+                ncu = self._start(held, "profile", folder, ncu_command(_PROFILED, folder / REPORT_FILE))
+            self._ncu = (ncu, folder, files) if ncu else None
 
             def is_quiet() -> bool:
                 return all(map(_ended, sanitizers.values())) and (_ended(ncu) or (folder / "profile.ready").exists())
@@ -151,7 +157,7 @@ class ChildBackend(Backend[Spec]):
     def profile(self, outcome: Outcome) -> Profiled | None:
         if not self._ncu:
             return None
-        ncu, folder = self._ncu
+        ncu, folder, files = self._ncu
         (folder / "profile.go").touch()
         _until(lambda: _ended(ncu), self.spec.seconds)
         try:
@@ -159,9 +165,20 @@ class ChildBackend(Backend[Spec]):
         except KbError as error:
             outcome.notes.append(f"No counters were read, so the diagnosis is from the compiler's output. {error}")
             return None
-        longest = max(launches, key=lambda launch: launch.counters.get(RAW["duration_ns"], 0))
-        counters = longest.counters | {f"opcode__{name}": count for name, count in longest.opcodes.items()}
-        return Profiled(name=longest.name, arch=longest.arch, counters=counters)
+        times_ns = [total_ns(launch) for launch in launches]
+        own = [at for at, launch in enumerate(launches) if self.defines(files, launch.name)]
+        longest = max(own or range(len(launches)), key=times_ns.__getitem__)
+        add_listings([launches[longest]], folder / REPORT_FILE, skipped=longest)
+        profiled = Profiled.of(launches[longest])
+        profiled.is_library = not own
+        for at, launch in enumerate(launches):
+            share_pct = 100 * times_ns[at] / (sum(times_ns) or 1)
+            if at not in own:
+                name = function_name(launch.name)
+                profiled.library_pct[name] = profiled.library_pct.get(name, 0) + share_pct
+            if at == longest:
+                profiled.share_pct = share_pct
+        return profiled
 
     def screen(self, candidates: Sequence[Files]) -> list[float | None]:
         times: list[float | None] = []

@@ -1,12 +1,14 @@
 """What a back end says of one candidate."""
 
 import re
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, PositiveFloat
 
 from kbtool.errors import KbError
 from kbtool.hardware.card import Card, Math
+from kbtool.metrics.counters import is_used
+from kbtool.profiles.model import HotLine, HotLoop, Launch
 
 _DIAGNOSTIC = re.compile(
     r"^\s*(?P<file>[^\s(:]+)(?:\((?P<line>\d+)\)|:(?P<gcc>\d+)(?::\d+)?): (?:\w+ )?error[^:]*: (?P<text>.+)", re.M
@@ -42,12 +44,33 @@ class CompileProblem(BaseModel):
 
 
 class Profiled(BaseModel):
-    """Raw readings of the launch that takes longest. It is diagnosed on reading, with the wiki of the day."""
+    """Raw readings of the candidate's longest launch. It is diagnosed on reading, with the wiki of the day."""
 
     name: str
     arch: str | None = None
     counters: dict[str, float]
     lines: dict[str, str] = {}
+    hot_lines: list[HotLine] = []
+    hot_loop: HotLoop | None = None
+    is_library: bool = False
+    """Whether the kernel is a library's, because the candidate launches none of its own."""
+    share_pct: float | None = None
+    """Its share of the time of all the launches that were profiled."""
+    library_pct: dict[str, float] = {}
+    """The same for each library kernel, by name."""
+
+    @classmethod
+    def of(cls, launch: Launch) -> Self:
+        counters = {name: value for name, value in launch.counters.items() if is_used(name)}
+        counters |= {f"opcode__{name}": count for name, count in launch.opcodes.items()}
+        return cls(
+            name=launch.name,
+            arch=launch.arch,
+            counters=counters,
+            lines={name: line for name, line in launch.lines.items() if is_used(name)},
+            hot_lines=launch.hot_lines,
+            hot_loop=launch.hot_loop,
+        )
 
 
 class Outcome(BaseModel):

@@ -20,7 +20,7 @@ from kbtool.errors import KbError
 from kbtool.evidence.statistics import TARGET_ERROR, standard_error
 from kbtool.files import cache_folder
 from kbtool.gpu.turns import gpu_turn
-from kbtool.profiles.counters import RAW, is_used
+from kbtool.metrics.counters import RAW, is_used
 from kbtool.profiles.readers import read_profile
 from kbtool.search.folders import writable
 
@@ -134,9 +134,8 @@ class ProjectBackend(Backend[ProjectSpec]):
             outcome.notes.append(f"No profile was read. {error}")
             return
         longest = max(launches, key=lambda each: each.count * each.counters.get(RAW["duration_ns"], 0))
-        counters = longest.counters | {f"opcode__{name}": count for name, count in longest.opcodes.items()}
-        arch = longest.arch or self.spec.arch
-        outcome.profiled = Profiled(name=longest.name, arch=arch, counters=counters, lines=longest.lines)
+        longest.arch = longest.arch or self.spec.arch
+        outcome.profiled = Profiled.of(longest)
 
     def _notices_damage(self, copy: WorkCopy) -> bool:
         """An absolute path or an installed package can lead the commands to the user's files, past the copy's."""

@@ -10,8 +10,8 @@ from kbtool.cli import diagnose_view as view
 from kbtool.cli.common import JsonOption, WikiOption, print_json, say
 from kbtool.compiled.cache import load_catalog
 from kbtool.errors import KbError
+from kbtool.metrics.counters import is_used
 from kbtool.pages.folder import find_wiki
-from kbtool.profiles.counters import is_used
 from kbtool.profiles.diagnosis import diagnose
 from kbtool.profiles.grouping import compare, group, narrow, total_ns
 from kbtool.profiles.inputs import Given, parse_shape, read_input
@@ -36,6 +36,9 @@ def command(
         typer.Option(min=0, metavar="PERCENT", help="Exit 1 if a kernel is this much slower than the baseline."),
     ] = None,
     arch: Annotated[str | None, typer.Option(help="The card or architecture, where the file does not say.")] = None,
+    language: Annotated[
+        str | None, typer.Option(help="cuda or triton, where the file does not tell. The advice is in that language.")
+    ] = None,
     include: Annotated[
         list[Path] | None, typer.Option("--include", "-I", help="An include folder, for source.")
     ] = None,
@@ -58,7 +61,7 @@ def command(
     if file is None and sys.stdin.isatty():
         raise KbError("Name a profile or a source file, or pipe a report in.")
     catalog = load_catalog(find_wiki(wiki))
-    given = Given(parse_shape(grid), parse_shape(block), smem, time_us, bytes, flop)
+    given = Given(parse_shape(grid), parse_shape(block), smem, time_us, bytes, flop, language)
     flags: Any = {
         "arch": arch,
         "include_dirs": include or [],

@@ -75,6 +75,11 @@ class Entry:
     def text(self) -> str:
         return "\n".join(text for _, text in self.sections).strip()
 
+    def fix(self, language: str | None) -> str:
+        """The text of the section "Fix in Triton" for a Triton kernel, where the page has one, or else of "Fix"."""
+        texts = {heading.lower(): text.partition("\n")[2] for heading, text in reversed(self.sections)}
+        return texts.get(f"fix in {language}") or texts.get("fix", "")
+
     def applies_to(self, arch: int | None) -> bool:
         return arch is None or arch in parse_scope(self.scope)
 

@@ -14,6 +14,7 @@ from kbtool.hardware.arch import arch_number
 from kbtool.hardware.card import Card
 from kbtool.hardware.limits import LIMITS, WARP_THREADS
 from kbtool.hardware.occupancy import occupancy
+from kbtool.metrics.reading import METRICS, Metrics
 from kbtool.spec.probe import ProbeSpec
 
 
@@ -119,7 +120,11 @@ class Scope(Mapping[str, Any]):
             return row.readings[name]
         if name in _KERNEL_FIELDS and row.kernel:
             return _KERNEL_FIELDS[name](row.kernel, self.card)
-        return _ROW_FIELDS[name](row) if name in _ROW_FIELDS else row.params.get(name)
+        if name in _ROW_FIELDS:
+            return _ROW_FIELDS[name](row)
+        if name in METRICS and name not in row.params:
+            return Metrics(row.counters)[name] if row.counters else None
+        return row.params.get(name)
 
 
 @dataclass
@@ -146,12 +151,12 @@ class Table(expressions.Selectable):
 
     def _require_field(self, name: str, noun: str, others: Iterable[str] = ()) -> None:
         """An empty selection is checked against the whole experiment, if the card ran that."""
-        if name in _FIELDS:
+        if name in _FIELDS or name in METRICS:
             return
         rows = [self.scope.rows[at] for at in self.positions]
         rows = rows or [row for row in self.scope.rows if row.experiment == self.experiment]
         if rows and not any(name in row.params or name in row.readings for row in rows):
-            known = _FIELDS.union(others, *({*row.params, *row.readings} for row in rows))
+            known = _FIELDS.union(others, METRICS, *({*row.params, *row.readings} for row in rows))
             raise UnknownNameError(f"'{self.experiment}' has no {noun} '{name}'. {suggest(name, known)}")
 
     def member(self, name: str) -> Any:

@@ -94,14 +94,26 @@ class Pair(Strict):
 
 
 class Detector(Strict):
+    """One way to find a pitfall in a launch's metrics."""
+
     when: Expression
-    share: Expression
+    share: Expression | None = None
     """The part of the kernel's time, from 0 to 1, that the cause can explain."""
+    least_share: float = Field(0.2, gt=0, le=1)
+    """A smaller share is not worth a round. Lower it for a step that matters only near the ceiling."""
+    refines: Words = []
+    """More general pitfalls. The detector fires only where one of them did, and takes its place and share."""
     proves: bool = False
     explains: Words = []
     """Pitfalls and bottlenecks that are only symptoms when this one is found."""
     line_of: Words = []
     """Counters, of which the first that has a source line in the report gives the finding's."""
+
+    @model_validator(mode="after")
+    def _has_a_share(self) -> "Detector":
+        if self.share is None and not self.refines:
+            raise ValueError("a detector needs a `share`, unless it `refines` another pitfall. Add one.")
+        return self
 
 
 class Frontmatter(Strict):

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,31 +13,46 @@ from kbtool.errors import KbError
 from kbtool.evidence.record import Record
 from kbtool.gpu.orphans import end_with
 from kbtool.gpu.toolkit import find_tool
-from kbtool.profiles.counters import COLLECTED, is_used
+from kbtool.metrics.counters import COLLECTED, is_used
 from kbtool.profiles.model import Launch
 from kbtool.profiles.readers import read_profile
+from kbtool.profiles.readers.ncu_binary import add_source_page
 from kbtool.spec.probe import Probe, read_probe
 
 NCU_SECONDS = 240  # replay takes a second or two a kernel
+REPORT_FILE = "profile.ncu-rep"
 
 
-def ncu_command(selection: list[str]) -> list[str]:
+def _find_ncu() -> str:
     if not (ncu := find_tool("ncu")):
         raise KbError("ncu was not found. Install Nsight Compute to read counters.")
+    return ncu
+
+
+def ncu_command(selection: list[str], report: Path) -> list[str]:
+    """It prints the counters, and leaves the readings at each instruction in `report` for `add_listings`."""
     options = "--clock-control none"  # its default would lock the card's clocks
     options += " --profile-from-start off --page raw --csv --print-units base"
-    options += " --print-metric-instances details"  # for the count of each opcode
-    return [ncu, *options.split(), *selection]
+    return [_find_ncu(), *options.split(), "--export", str(report), "--force-overwrite", *selection]
+
+
+def add_listings(launches: list[Launch], report: Path, skipped: int = 0) -> None:
+    """Gives these launches of a report their opcode counts, hot lines and hot loop."""
+    add_source_page(launches, _find_ncu(), report, lambda stream, keep: read_profile(stream, keep=keep), skipped)
 
 
 def profile(command: list[str], selection: list[str]) -> list[Launch]:
-    try:
-        done = subprocess.run(
-            [*ncu_command(selection), *command], capture_output=True, timeout=NCU_SECONDS, check=False
-        )
-    except subprocess.TimeoutExpired as error:
-        raise KbError(f"ncu did not finish in {NCU_SECONDS} s. Profile fewer or shorter kernels.") from error
-    return read_profile(io.BytesIO(done.stdout + done.stderr), keep=is_used).launches
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, REPORT_FILE)
+        try:
+            done = subprocess.run(
+                [*ncu_command(selection, report), *command], capture_output=True, timeout=NCU_SECONDS, check=False
+            )
+        except subprocess.TimeoutExpired as error:
+            raise KbError(f"ncu did not finish in {NCU_SECONDS} s. Profile fewer or shorter kernels.") from error
+        launches = read_profile(io.BytesIO(done.stdout + done.stderr), keep=is_used).launches
+        add_listings(launches, report)
+    return launches
 
 
 def ncu_version() -> str | None:
@@ -60,7 +76,7 @@ def add_counters(probe: Probe, record: Record) -> None:
         return
     command = [*_child(), str(probe.folder)]
     try:
-        launches = profile(command, ["--metrics", ",".join(COLLECTED)])
+        launches = profile(command, [*COLLECTED])
     except KbError as error:
         if "permission" in str(error).lower():
             raise

@@ -1,25 +1,56 @@
-"""What bounds a launch, from its metrics alone. The first rule that holds decides."""
+"""What bounds a launch, from its metrics alone: the busiest unit, the nearest ceiling, and what warps wait for."""
 
-from kbtool.profiles.metrics import SHORTEST_KERNEL_US, Metrics
+from dataclasses import dataclass
 
-LIMITS = (
-    ("DRAM bandwidth", "memory", "of_copy_pct >= 90 if known(of_copy_pct) else useful_dram_pct >= 75"),
-    ("tensor core rate", "compute", "useful_tensor_pct >= 70 or (uses_tensor_cores and of_math_pct >= 85)"),
-    ("FP32 rate", "compute", "useful_fp32_pct >= 75 or of_math_pct >= 85"),
-    ("FP64 rate", "compute", "fp64_pct >= 85 and lane_use_pct >= 85"),
-    ("special-function rate", "compute", "special_pct >= 85 and special_share_pct >= 15 and first(fp64_pct, 0) < 1"),
-    ("launch latency", "launch", f"duration_us < 1.25 * {SHORTEST_KERNEL_US}"),
+from kbtool import expressions
+from kbtool.metrics.counters import STALLS
+from kbtool.metrics.reading import Metrics
+
+AT_LIMIT_PCT = 5  # with less headroom than this, a kernel is at the limit
+SATURATED_PCT = 60  # Nsight Compute's coarse rule: under it, a unit does not bind
+_LEAST_STALL_PCT = 10
+_SHOWN_STALLS = 3
+
+_CEILINGS = (
+    ("DRAM bandwidth", "memory", "dram_ceiling_share"),
+    ("tensor core rate", "compute", "tensor_ceiling_share"),
+    ("FP32 rate", "compute", "fp32_ceiling_share"),
+    ("launch latency", "launch", "launch_ceiling_share"),
 )
-"""Within about 15% of what the best kernels reach, in useful work: a tall bar alone is no limit."""
+_CEILINGS_WITHOUT_FINDINGS = (
+    ("FP64 rate", "compute", "fp64_ceiling_share"),
+    ("special-function rate", "compute", "special_ceiling_share"),
+)
+"""A finding may show that the kernel does not need this work at all."""
 
-# Nsight Compute's coarse rule: under 60% on both bars, nothing is saturated.
+_L1_PCT = "max(first(l1_data_pct, 0), l1_pct * active_share)"
+_MOSTLY_SHARED = "100 * shared_passes / sms / elapsed_cycles >= 0.5 * l1_data_pct"
+_UNITS = {
+    "DRAM": "dram_pct",
+    # All DRAM traffic passes through L2, whose bar is then a little taller without being the cause.
+    "L2": "l2_pct if first(dram_pct, 0) < 0.75 * l2_pct else 0",
+    "shared memory": f"{_L1_PCT} if {_MOSTLY_SHARED} else 0",
+    "L1": f"{_L1_PCT} if smem_bytes == 0 or not ({_MOSTLY_SHARED}) else 0",
+    "L1 and shared memory": _L1_PCT,
+    "tensor cores": "tensor_pct * active_share if uses_tensor_cores else 0",
+    "FP64 units": "fp64_pct * active_share",
+    "special-function units": "special_pct * active_share",
+    "constant cache": "constant_cache_pct",
+    "FMA units": "fma_pct * active_share",
+    "integer units": "alu_pct * active_share",
+    "load and store units": "lsu_pct * active_share",
+    "instruction issue": "issue_pct * active_share",
+    "SM pipelines": "0 if known(fma_pct) else compute_pct",
+}
+"""How busy each is. Of two that are equally busy, the earlier is named."""
+
 _CLASSES = (
-    ("launch", "grid_blocks < sms and busiest_pct < 60"),
-    ("latency", "busiest_pct < 60"),
-    ("memory", "memory_pct >= compute_pct or (memory_pct >= 60 and not known(compute_pct))"),
-    ("compute", "compute_pct > memory_pct or (compute_pct >= 60 and not known(memory_pct))"),
-    ("memory", "of_copy_pct >= 60 or dram_pct >= 60"),
-    ("compute", "of_math_pct >= 60"),
+    ("launch", f"grid_blocks < sms and busiest_pct < {SATURATED_PCT}"),
+    ("latency", f"busiest_pct < {SATURATED_PCT}"),
+    ("memory", f"memory_pct >= compute_pct or (memory_pct >= {SATURATED_PCT} and not known(compute_pct))"),
+    ("compute", f"compute_pct > memory_pct or (compute_pct >= {SATURATED_PCT} and not known(memory_pct))"),
+    ("memory", f"of_copy_pct >= {SATURATED_PCT} or dram_pct >= {SATURATED_PCT}"),
+    ("compute", f"of_math_pct >= {SATURATED_PCT}"),
 )
 
 _STALLS = (
@@ -29,15 +60,43 @@ _STALLS = (
 )
 
 
+@dataclass(frozen=True)
+class Ceiling:
+    """A hardware limit, and how much of its time the kernel could shed before it gets there."""
+
+    name: str
+    bottleneck: str
+    headroom_pct: float
+
+
+def nearest_ceiling(metrics: Metrics, *, has_findings: bool) -> Ceiling | None:
+    """Nothing where the report has no measure of work."""
+    ceilings = _CEILINGS if has_findings else _CEILINGS + _CEILINGS_WITHOUT_FINDINGS
+    found = [Ceiling(name, kind, 100 * (1 - metrics[share])) for name, kind, share in ceilings if metrics[share]]
+    nearest = min(found, key=lambda each: each.headroom_pct, default=None)
+    has_only_a_time = all(each.bottleneck == "launch" for each in found)
+    return None if nearest and has_only_a_time and nearest.headroom_pct >= AT_LIMIT_PCT else nearest
+
+
+def busiest_unit(metrics: Metrics) -> tuple[str, float] | None:
+    """Its name, and how busy it is in percent."""
+    loads = {name: expressions.evaluate(load, metrics) or 0 for name, load in _UNITS.items()}
+    name = max(loads, key=loads.__getitem__)
+    return (name, loads[name]) if loads[name] > 0 else None
+
+
+def leading_stalls(metrics: Metrics) -> dict[str, float]:
+    """Shares of warp time by stall reason, the largest first."""
+    shares = {name: metrics[f"{name}_stall_pct"] or 0 for name in STALLS}
+    largest = sorted(shares, key=shares.__getitem__, reverse=True)[:_SHOWN_STALLS]
+    return {name: round(shares[name], 1) for name in largest if shares[name] >= _LEAST_STALL_PCT}
+
+
 def stalled_on(metrics: Metrics) -> str | None:
     """The finer kind of latency, where one stall reason stands out."""
     return next((kind for kind, condition in _STALLS if metrics.holds(condition)), None)
 
 
-def limit_reached(metrics: Metrics) -> tuple[str, str] | None:
-    """The limit's name and its class."""
-    return next(((name, kind) for name, kind, condition in LIMITS if metrics.holds(condition)), None)
-
-
 def classify(metrics: Metrics) -> str | None:
+    """The coarse bottleneck. The first rule that holds decides."""
     return next((kind for kind, condition in _CLASSES if metrics.holds(condition)), None)

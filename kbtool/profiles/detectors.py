@@ -1,44 +1,89 @@
 """Runs the pages' detectors on one launch, and puts causes before their symptoms."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from kbtool import expressions
 from kbtool.compiled.catalog import Entry
 from kbtool.errors import KbError
-from kbtool.profiles.metrics import Metrics
+from kbtool.metrics.reading import Metrics
 
-LEAST_SHARE = 0.2  # a fix that cannot make the kernel 1.25 times as fast is not worth a round
+Detector = dict[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Firing:
+    """A detector that holds, with the more general ones whose place it took."""
+
     entry: Entry
-    detector: dict[str, Any]
+    detector: Detector
     share: float
+    refined: tuple["Firing", ...] = ()
+
+    def lineage(self) -> Iterator["Firing"]:
+        yield self
+        for each in self.refined:
+            yield from each.lineage()
+
+    def stands_for(self, id: str) -> bool:
+        return any(each.entry.id == id for each in self.lineage())
 
     def explains(self, other: "Firing") -> bool:
-        return other is not self and any(
-            name == other.entry.id or name in other.entry.bottlenecks[:1] for name in self.detector["explains"]
-        )
+        symptoms = {name for each in self.lineage() for name in each.detector["explains"]}
+        names = {name for each in other.lineage() for name in (each.entry.id, *each.entry.bottlenecks[:1])}
+        return other is not self and not symptoms.isdisjoint(names)
 
 
-def fire(entry: Entry, metrics: Metrics) -> Firing | None:
-    """The first of a page's detectors that holds, if enough time is at stake."""
+def _share(detector: Detector, metrics: Metrics, inherited: float | None = None) -> float | None:
+    """The share of a detector that holds."""
+    try:
+        if not metrics.holds(detector["when"]):
+            return None
+        share = expressions.evaluate(detector["share"], metrics) if detector["share"] else inherited
+    except KbError:
+        return None  # lint reports a broken detector; it must not take the others down
+    return min(share, 1) if isinstance(share, int | float) else None
+
+
+def _fire(entry: Entry, metrics: Metrics) -> Firing | None:
+    """The first of a page's own detectors that holds, if enough time is at stake."""
     for detector in entry.detectors:
-        try:
-            share = expressions.evaluate(detector["share"], metrics) if metrics.holds(detector["when"]) else None
-        except KbError:
-            continue  # lint reports a broken detector; it must not take the others down
-        if isinstance(share, int | float) and min(share, metrics["headroom"]) >= LEAST_SHARE:
-            return Firing(entry, detector, min(share, 1))
+        share = None if detector["refines"] else _share(detector, metrics)
+        if share is not None and min(share, metrics["headroom"]) >= detector["least_share"]:
+            return Firing(entry, detector, share)
     return None
+
+
+def _refine(entry: Entry, firings: list[Firing], metrics: Metrics) -> Firing | None:
+    """The page in the place of the firings that one of its detectors refines."""
+    for detector in entry.detectors:
+        general = [each for each in firings if each.entry.id in detector["refines"] and not each.stands_for(entry.id)]
+        share = _share(detector, metrics, max(each.share for each in general)) if general else None
+        if share is not None:
+            own = [each for each in firings if each.entry is entry]
+            return Firing(entry, detector, max([share, *(each.share for each in own)]), (*general, *own))
+    return None
+
+
+def _is_for_one_framework(entry: Entry) -> bool:
+    return bool(entry.languages) and "cuda" not in entry.languages
+
+
+def fire_all(entries: Iterable[Entry], metrics: Metrics) -> list[Firing]:
+    """Every cause that is found, under its most specific page. A framework's page has the last word."""
+    pages = sorted(entries, key=lambda entry: (_is_for_one_framework(entry), entry.id))
+    firings = [firing for entry in pages if (firing := _fire(entry, metrics))]
+    while True:
+        finer = next(filter(None, (_refine(entry, firings, metrics) for entry in pages)), None)
+        if finer is None:
+            return firings
+        firings = [finer, *(each for each in firings if each not in finer.refined)]
 
 
 def rank(entries: Iterable[Entry], metrics: Metrics) -> list[Firing]:
     """By share of the time. A cause takes the place of the best symptom that it explains, and the symptoms follow."""
-    waiting = sorted(filter(None, (fire(entry, metrics) for entry in entries)), key=lambda f: (-f.share, f.entry.id))
+    waiting = sorted(fire_all(entries, metrics), key=lambda each: (-each.share, each.entry.id))
     ranked = []
     while waiting:
         chain = [waiting[0]]

@@ -9,10 +9,12 @@ from functools import cache
 from kbtool import expressions
 from kbtool.compiled.catalog import Catalog, Entry, Hit, Run, nearest_first
 from kbtool.hardware.arch import arch_name, arch_number, card_model
-from kbtool.profiles.bottleneck import classify, limit_reached, stalled_on
-from kbtool.profiles.counters import RAW
+from kbtool.metrics.counters import RAW
+from kbtool.metrics.reading import DERIVED, Metrics
+from kbtool.profiles.bottleneck import AT_LIMIT_PCT, busiest_unit, classify, leading_stalls, nearest_ceiling, stalled_on
 from kbtool.profiles.detectors import Firing, rank
-from kbtool.profiles.metrics import DERIVED, Metrics
+from kbtool.profiles.language import infer_language
+from kbtool.profiles.launch_metrics import metrics_of
 from kbtool.profiles.model import Launch, Profile
 from kbtool.profiles.names import function_name
 from kbtool.profiles.report import Finding, KernelReport, Verdict
@@ -90,33 +92,35 @@ class _Diagnoser:
         self._page = cache(self._fill_page)
         self._facts = cache(lambda card: _card_facts(catalog, card))
 
-    def _fill_page(self, id: str, card: str | None) -> tuple[Hit, str]:
+    def _fill_page(self, id: str, card: str | None, language: str | None) -> tuple[Hit, str]:
         entry = self._catalog.by_id[id]
-        fix = next((text.partition("\n")[2] for heading, text in entry.sections if heading.lower() == "fix"), "")
-        return self._catalog.hit(entry, 0, card), self._catalog.fill(fix, card, footnote=False)
+        return self._catalog.hit(entry, 0, card), self._catalog.fill(entry.fix(language), card, footnote=False)
 
     def _finding(self, firing: Firing, launch: Launch, metrics: Metrics, card: str | None) -> Finding:
-        entry, detector = firing.entry, firing.detector
-        hit, fix = self._page(entry.id, card)
-        readings = {name: metrics[name] for name in expressions.names(f"({detector['when']}) or ({detector['share']})")}
+        entry, detectors = firing.entry, [each.detector for each in firing.lineage()]
+        hit, fix = self._page(entry.id, card, launch.language)
+        texts = [text for each in detectors for text in (each["when"], each["share"]) if text]
+        readings = {name: metrics[name] for text in texts for name in expressions.names(text)}
         measured_on = _gain_card(entry, self._catalog.runs.get(entry.pair_probe or "", []), card)
-        counters = [RAW.get(name, name) for name in detector["line_of"]]
+        counters = [RAW.get(name, name) for each in detectors for name in each["line_of"]]
         return Finding(
             **vars(hit) | {"score": round(min(firing.share, metrics["headroom"]), 2)},
             because=[_reading(name, value) for name, value in readings.items() if type(value) in (int, float)],
-            certainty="proved" if detector["proves"] else "likely",
+            certainty="proved" if firing.detector["proves"] else "likely",
             source_line=next((launch.lines[name] for name in counters if name in launch.lines), None),
             fix=fix,
             gain=round(entry.gains[measured_on], 2) if measured_on else None,
             gain_card=measured_on,
+            refines=list(dict.fromkeys(each.entry.id for each in firing.lineage() if each.entry is not entry)),
         )
 
     def report(self, launch: Launch) -> KernelReport:
         arch = launch.arch or self._arch
         asked = self._asked if arch == self._arch else None  # the file is believed over a card that cannot be its own
         card = next((name for name in (launch.card, asked) if name and card_model(name)), None)
-        launch = replace(launch, counters=self._facts(launch.card or card) | launch.counters)
-        metrics = Metrics(launch, arch)
+        counters = self._facts(launch.card or card) | launch.counters
+        launch = replace(launch, counters=counters, language=launch.language or infer_language(launch))
+        metrics = metrics_of(launch, arch)
         architecture = arch_number(arch) if arch and re.fullmatch(r"sm[1-9]\d{1,2}", arch) else None
         firings = rank((entry for entry in self._entries if entry.applies_to(architecture)), metrics)
         findings = [self._finding(each, launch, metrics, card or (arch if architecture else None)) for each in firings]
@@ -124,10 +128,12 @@ class _Diagnoser:
         if is_full := "ncu counters" in evidence:
             evidence.remove("ncu summary")
         impossible = metrics.holds(f"of_copy_pct > {_PLAUSIBLE_PCT} or of_math_pct > {_PLAUSIBLE_PCT}")
-        limit = None if findings or impossible else limit_reached(metrics)
+        ceiling = None if impossible else nearest_ceiling(metrics, has_findings=bool(findings))
+        limit = ceiling if ceiling and ceiling.headroom_pct < AT_LIMIT_PCT and not findings else None
+        unit, unit_pct = busiest_unit(metrics) or (None, None)
         verdict: Verdict = "no-known-fault" if is_full and self._entries else "not-enough-evidence"
         finer = next(iter(findings[0].bottlenecks), None) if findings else None
-        coarse = limit[1] if limit else classify(metrics)
+        coarse = limit.bottleneck if limit else classify(metrics)
         if not findings and coarse == "latency":
             finer = stalled_on(metrics)
         return KernelReport(
@@ -136,7 +142,7 @@ class _Diagnoser:
             bottleneck=self._catalog.vocabulary.parents.get(finer, finer) if finer else coarse,
             sub_bottleneck=finer if finer in self._catalog.vocabulary.parents else None,
             verdict="findings" if findings else "at-limit" if limit else verdict,
-            limit=limit[0] if limit else None,
+            limit=limit.name if limit else None,
             findings=findings,
             metrics={name: value for name in _REPORTED if (value := metrics[name]) is not None},
             evidence=evidence,
@@ -145,6 +151,14 @@ class _Diagnoser:
             block=launch.block,
             launches=launch.count,
             notes=[*self._notes, *_ceiling_notes(metrics)],
+            language=launch.language,
+            unit=unit,
+            unit_pct=unit_pct and round(unit_pct, 1),
+            ceiling=ceiling.name if ceiling else None,
+            headroom_pct=round(max(0, ceiling.headroom_pct), 1) if ceiling else None,
+            stalls=leading_stalls(metrics),
+            hot_lines=launch.hot_lines,
+            hot_loop=launch.hot_loop,
         )
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from kbtool.errors import KbError
-from kbtool.profiles.counters import RAW
+from kbtool.metrics.counters import RAW
 from kbtool.profiles.model import Launch
 from kbtool.profiles.names import function_name
 from kbtool.profiles.report import KernelReport

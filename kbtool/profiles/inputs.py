@@ -9,7 +9,8 @@ from pathlib import Path
 
 from kbtool.errors import KbError
 from kbtool.hardware.arch import arch_name
-from kbtool.profiles.counters import RAW, is_used
+from kbtool.metrics.counters import RAW, is_used
+from kbtool.profiles.language import parse_language
 from kbtool.profiles.model import Profile
 from kbtool.profiles.readers import read_profile
 
@@ -54,6 +55,7 @@ class Given:
     time_us: float | None = None
     needed_bytes: float | None = None
     needed_flop: float | None = None
+    language: str | None = None
 
     def apply(self, profile: Profile) -> None:
         values = {
@@ -70,6 +72,8 @@ class Given:
         names = {launch.name for launch in profile.launches}
         if len(names) > 1 and (self.time_us or self.needed_bytes or self.needed_flop):
             raise KbError(f"The time and work given are one kernel's, and the file has {len(names)}. Add --kernel.")
+        language = parse_language(self.language)
         for launch in profile.launches:
+            launch.language = language or launch.language
             launch.grid, launch.block = launch.grid or self.grid, launch.block or self.block
             launch.counters = counters | launch.counters

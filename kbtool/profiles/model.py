@@ -6,6 +6,31 @@ from typing import Literal
 Evidence = Literal["ncu", "nsys", "ptxas", "source"]
 
 
+@dataclass(slots=True, frozen=True)
+class HotLine:
+    """A source line at which many of the profiler's samples found a warp."""
+
+    line: str
+    """As `file:line`; without line information, an offset into the kernel's SASS."""
+    share_pct: float
+    stall: str | None
+    """The commonest stall reason there, under Nsight Compute's name."""
+    opcode: str
+    """Of the line's instruction with the most samples."""
+
+
+@dataclass(slots=True, frozen=True)
+class HotLoop:
+    """The SASS instructions of the loop that takes the most time, or of the whole kernel where no loop stands out."""
+
+    is_loop: bool
+    share_pct: float | None
+    """Of the profiler's samples. Nothing where the loop was chosen without them."""
+    line: str | None
+    mix: dict[str, float]
+    """Instructions per pass by opcode, the commonest first."""
+
+
 @dataclass(slots=True)
 class Launch:
     """One profiled launch, one row of a summary, or one compiled kernel."""
@@ -25,6 +50,10 @@ class Launch:
     """For a counter, the `file:line` that contributes most to it. An opcode's is under `opcode__DFMA`."""
     symbol: str | None = None
     """The mangled name, where the compiler gave one."""
+    language: str | None = None
+    """`cuda` or `triton`, where the user, the task or the file says."""
+    hot_lines: list[HotLine] = field(default_factory=list)
+    hot_loop: HotLoop | None = None
 
 
 @dataclass(slots=True, frozen=True)

@@ -4,6 +4,15 @@ import re
 
 DEMANGLE_TIMEOUT_S = 10
 
+_LIBRARY_FILE = re.compile(
+    r"/usr/include/|(cuda|nvidia)[^\n]*/include/|/triton/language/|^(cuda_\w+|mma|\w+_intrinsics)\.h", re.I
+)
+
+
+def is_library_file(place: str) -> bool:
+    """Whether a path is CUDA's or Triton's own, so that its code belongs to the line that calls it."""
+    return bool(_LIBRARY_FILE.search(place))
+
 
 def demangle(symbols: list[str]) -> list[str]:
     """Full signatures where c++filt is installed; else each qualified name, with its symbol if not unique."""

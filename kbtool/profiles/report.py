@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from kbtool.compiled.catalog import Hit
+from kbtool.profiles.model import HotLine, HotLoop
 
 Verdict = Literal["findings", "at-limit", "no-known-fault", "not-enough-evidence"]
 
@@ -20,9 +21,13 @@ class Finding(Hit):
     gain: float | None
     """How many times faster the fix ran in the wiki's probe, on `gain_card`."""
     gain_card: str | None
+    refines: list[str] = []
+    """The more general pitfalls that were found too, and of which this one is a case."""
 
 
 class KernelReport(BaseModel):
+    """Where one launch's time goes, and the pitfalls that explain it."""
+
     name: str
     arch: str | None
     bottleneck: str | None
@@ -43,3 +48,16 @@ class KernelReport(BaseModel):
     launches: int
     """How many launches the metrics are the average of."""
     notes: list[str]
+    language: str | None = None
+    """cuda or triton, where the user or the file says."""
+    unit: str | None = None
+    """The busiest part of the GPU, such as shared memory, L2 or DRAM."""
+    unit_pct: float | None = None
+    ceiling: str | None = None
+    """The hardware limit that the kernel's useful work is nearest to."""
+    headroom_pct: float | None = None
+    """The most of its time that the kernel could shed before it meets that ceiling."""
+    stalls: dict[str, float] = {}
+    """The leading stall reasons, as shares of warp time in percent."""
+    hot_lines: list[HotLine] = []
+    hot_loop: HotLoop | None = None

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
+from typing import Any
 
 from kbtool.compiled.catalog import NOT_OURS
 from kbtool.publish import labels, markup
@@ -52,15 +53,17 @@ def _signature(article: Article) -> str:
     return markup.box("kb-wrap", markup.fence("".join(notes) + meta.signature, "cpp")) if meta.signature else ""
 
 
+def _detector(detector: dict[str, Any]) -> str:
+    general = " or ".join(map(markup.code, detector["refines"]))
+    return markup.blocks(
+        f"{'Proved' if detector['proves'] else 'Likely'} when{f' {general} is found, and' if general else ''}:",
+        markup.fence(detector["when"], "python"),
+        f"Share of the time that it explains: {markup.code(detector['share'])}" if detector["share"] else "",
+    )
+
+
 def _detectors(article: Article) -> str:
-    rules = [
-        markup.blocks(
-            "Proved when:" if each["proves"] else "Likely when:",
-            markup.fence(each["when"], "python"),
-            f"Share of the time that it explains: {markup.code(each['share'])}",
-        )
-        for each in article.entry.detectors
-    ]
+    rules = [_detector(each) for each in article.entry.detectors]
     lead = "`kbtool diagnose FILE` looks for this in a profile."
     return markup.section("Detectors", lead, markup.box("kb-wrap", *rules, searched=False)) if rules else ""
 

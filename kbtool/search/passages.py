@@ -15,7 +15,7 @@ OPENING_WORDS = 40  # enough to say what an overview or an API is about
 MAX_SECTIONS = 40  # keeps one enormous page from taking minutes to index
 
 # Nobody asks in the words of these sections, and the keyword index still covers them.
-_NEVER_ASKED = frozenset({"detection", "fix", "measured", "when not to use"})
+_NEVER_ASKED = frozenset({"detection", "fix", "fix in triton", "measured", "when not to use"})
 # Beside a page's own phrasings these find nothing more, and they would be a third of the time that indexing takes.
 _EXPLAINING = frozenset({"cause", "why", "when to use", "what to try"})
 

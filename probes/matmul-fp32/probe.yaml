@@ -89,8 +89,18 @@ values:
   one_row_slowdown: {expr: one_row_more.rows_128.time_us / whole_tile.rows_128.time_us, unit: ×}
   fitted_tile_gain: {expr: one_row_more.rows_128.time_us / one_row_more.rows_48.time_us, unit: ×}
   stale_wrong: {expr: 100 * ragged_k.stale.mismatches / 1024 / 1024, unit: "%"}
+  shared_fmas_per_pass: {expr: ladder.shared.fmas_per_shared_pass, decimals: 1}
+  registers_2x2_fmas_per_pass: {expr: ladder.registers_2x2.fmas_per_shared_pass, decimals: 1}
+  registers_4x4_fmas_per_pass: {expr: ladder.registers_4x4.fmas_per_shared_pass, decimals: 1}
+  registers_8x8_fmas_per_pass: {expr: ladder.registers_8x8.fmas_per_shared_pass, decimals: 1}
 
 claims:
+  small_register_tiles_saturate_shared_memory:
+    says: With 2 x 2 outputs per thread, shared memory is over 75% busy; with 8 x 8 it is under 55%, and the product twice as fast.
+    expr: >-
+      ladder.registers_2x2.l1_data_pct > 75 and ladder.registers_8x8.l1_data_pct < 55
+      and registers_8x8_tflops >= 2 * registers_2x2_tflops
+    cards: [sm90]
   registers_gain_more_than_shared_memory:
     says: A shared-memory tile alone gains under 2 times; 8 x 8 outputs a thread gain at least 2.5 times more, at lower occupancy.
     expr: shared_gain < 2 and register_gain >= 2.5 and registers_8x8_occupancy < shared_occupancy

@@ -141,6 +141,25 @@ values:
   tall_even_tflops: {expr: tall.even.tflops, unit: TFLOP/s}
   tall_even_spill_bytes: {expr: tall.even.spill_bytes, unit: bytes}
   tall_setmaxnreg_tflops: {expr: tall.setmaxnreg.tflops, unit: TFLOP/s}
+  tma_store_us: {expr: half_out.tma_store.time_us, unit: µs}
+  direct_store_us: {expr: half_out.direct_store.time_us, unit: µs}
+  block_per_tile_us: {expr: half_out.block_per_tile.time_us, unit: µs}
+  mma_sync_us: {expr: half_out.mma_sync.time_us, unit: µs}
+  two_stages_us: {expr: half_out.two_stages.time_us, unit: µs}
+  small_tile_us: {expr: half_out.small_tile.time_us, unit: µs}
+  one_consumer_us: {expr: half_out.one_consumer.time_us, unit: µs}
+  by_column_us: {expr: order.by_column.time_us, unit: µs}
+  grouped_us: {expr: order.grouped.time_us, unit: µs}
+  early_read_tflops: {expr: ladder.early_read.tflops, unit: TFLOP/s}
+  tma_store_busy: {expr: half_out.tma_store.tensor_pct, unit: "%"}
+  block_per_tile_busy: {expr: half_out.block_per_tile.tensor_pct, unit: "%"}
+  two_stages_busy: {expr: half_out.two_stages.tensor_pct, unit: "%"}
+  one_consumer_busy: {expr: half_out.one_consumer.tensor_pct, unit: "%"}
+  lockstep_busy: {expr: ladder.four_stages.tensor_pct, unit: "%"}
+  specialized_busy: {expr: ladder.specialized.tensor_pct, unit: "%"}
+  small_tile_l2: {expr: half_out.small_tile.l2_pct, unit: "%"}
+  by_column_read: {expr: order.by_column.dram_read_bytes / 1e6, unit: MB}
+  grouped_read: {expr: order.grouped.dram_read_bytes / 1e6, unit: MB}
 
 claims:
   stages_hide_the_loads:
@@ -174,4 +193,50 @@ claims:
   setmaxnreg_avoids_spills:
     says: With 192 accumulators a thread, setmaxnreg removes the spills and at least doubles the rate.
     expr: tall_even_spill_bytes > 0 and tall.setmaxnreg.spill_bytes == 0 and tall_setmaxnreg_tflops >= 2 * tall_even_tflops
+    cards: [sm90]
+  lockstep_waits_at_barriers:
+    says: In lockstep, warps spend over half of their time in barrier stalls, and the tensor cores are under 80% busy.
+    expr: ladder.four_stages.barrier_stall_pct > 50 and lockstep_busy < 80
+    cards: [sm90]
+  two_stages_leave_gaps:
+    says: With two stages in place of four, the product takes at least 1.25 times as long, and warps mostly wait for memory.
+    expr: two_stages_us >= 1.25 * tma_store_us and half_out.two_stages.long_scoreboard_stall_pct > 50
+    cards: [sm90]
+  tile_sets_flop_per_l2_byte:
+    says: The counters give 85 FLOP per byte from L2 for tiles of 128 x 256 and 43 for 128 x 64, as the tiles' shapes predict.
+    expr: 82 < half_out.tma_store.flop_per_l2_byte < 88 and 41 < half_out.small_tile.flop_per_l2_byte < 45
+    cards: [sm90]
+  small_tiles_saturate_l2:
+    says: With tiles of 128 x 64, L2 is over 70% busy, and the product takes at least 1.4 times as long as with 128 x 256.
+    expr: small_tile_l2 > 70 and small_tile_us >= 1.4 * tma_store_us
+    cards: [sm90]
+  one_consumer_is_slower:
+    says: One consumer warpgroup on tiles of 128 x 128 takes at least 1.1 times as long as two on 128 x 256.
+    expr: one_consumer_us >= 1.1 * block_per_tile_us
+    cards: [sm90]
+  tma_stores_hide_the_epilogue:
+    says: Persistent blocks that hand their output to TMA keep the tensor cores at least 8 points busier, and are faster.
+    expr: tma_store_busy >= block_per_tile_busy + 8 and block_per_tile_us >= 1.04 * tma_store_us
+    cards: [sm90]
+  mma_sync_is_slower:
+    says: The same tiles and pipeline take at least 1.4 times as long with mma.sync as with wgmma.
+    expr: mma_sync_us >= 1.4 * direct_store_us
+    cards: [sm90]
+  mma_sync_holds_the_pipe_longer:
+    says: For the same product, mma.sync keeps the tensor pipe active for 1.5 times as many cycles as wgmma.
+    expr: >-
+      1.45 < half_out.mma_sync.tensor_pct * half_out.mma_sync.sm_cycles_mean
+      / half_out.direct_store.tensor_pct / half_out.direct_store.sm_cycles_mean < 1.55
+    cards: [sm90]
+  counters_give_the_wgmma_width:
+    says: Busy cycles per wgmma instruction give its N, for widths of 32, 64 and 256.
+    expr: 31 < ladder.n32.wgmma_width < 33 and 62 < ladder.n64.wgmma_width < 66 and 250 < ladder.persistent.wgmma_width < 262
+    cards: [sm90]
+  an_early_read_serializes_wgmma:
+    says: Reading an accumulator too early puts a wait after every wgmma, and makes the pipeline at least 1.15 times as slow.
+    expr: ladder.early_read.wgmma_waits_pct > 90 and n64_tflops >= 1.15 * early_read_tflops
+    cards: [sm90]
+  grouped_order_reads_less:
+    says: With A twice the size of L2, taking tiles in bands of 16 rows at least halves the bytes read from DRAM.
+    expr: by_column_read >= 2 * grouped_read
     cards: [sm90]

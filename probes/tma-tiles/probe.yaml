@@ -80,6 +80,10 @@ values:
   no_wait_wrong: {expr: 100 * store.no_wait.mismatches / store.no_wait.n, unit: "%"}
 
 claims:
+  one_tile_in_flight_is_too_few:
+    says: With one 16 KB tile in flight per SM, warps mostly wait for memory, and four tiles stream at least 1.15 times as fast.
+    expr: load.depth(stages=1).long_scoreboard_stall_pct > 70 and four_stages_gbs >= 1.15 * one_stage_gbs
+    cards: [sm90]
   small_boxes_are_slow:
     says: Boxes of 128 bytes stream at under half the rate of boxes of 16 KB.
     expr: box_128_bytes_gbs < four_stages_gbs / 2

@@ -11,7 +11,7 @@ from kbtool import KbError, Wiki
 from kbtool.compiled.cache import load_catalog
 from kbtool.compiled.entries import pair_rows
 from kbtool.compiled.source import Source
-from kbtool.profiles.counters import RAW
+from kbtool.metrics.counters import RAW
 from kbtool.profiles.diagnosis import diagnose
 from kbtool.profiles.model import Launch, Profile
 

@@ -16,7 +16,7 @@ from kbtool.evidence.sampling import Sample, refuse_impossible
 from kbtool.evidence.statistics import median
 from kbtool.gpu.harness import Harness
 from kbtool.hardware.arch import arch_number, parse_scope
-from kbtool.profiles.counters import RAW, is_used
+from kbtool.metrics.counters import RAW
 from kbtool.profiles.static import launches_from_compiler
 from kbtool.spec.experiment import Work
 
@@ -105,7 +105,7 @@ class Judge:
         with ExitStack() as owner:
             facts = runnable.load(owner).facts
         compiled = runnable.compiled
-        for launch in launches_from_compiler(compiled.log, compiled.ptx):
+        for launch in launches_from_compiler(compiled.log, compiled.ptx, compiled.cubin):
             if launch.symbol == compiled.symbols[facts.name]:
                 known = {
                     "block_threads": facts.block[0] * facts.block[1] * facts.block[2],
@@ -114,9 +114,9 @@ class Judge:
                     "sm_count": self.harness.gpu.card.sm_count,
                     "duration_ns": 1000 * time_us,
                 }
-                counters = {name: value for name, value in launch.counters.items() if is_used(name)}
-                counters |= {RAW[name]: value for name, value in known.items()}
-                return Profiled(name=facts.name, arch=self.harness.gpu.card.arch, counters=counters, lines=launch.lines)
+                launch.name, launch.arch = facts.name, self.harness.gpu.card.arch
+                launch.counters |= {RAW[name]: value for name, value in known.items()}
+                return Profiled.of(launch)
         return None
 
     def _measure(self, source: str, wait_for_quiet: Callable[[], None]) -> Outcome:

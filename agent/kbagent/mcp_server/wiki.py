@@ -86,6 +86,7 @@ def add_wiki_tools(server: MCPServer, root: Path, chroma_url: str | None) -> Non
         block: Annotated[str | None, Field(description="For source: the launch's block, such as 32x8.")] = None,
         include: Annotated[list[str] | None, Field(description="For source: include folders.")] = None,
         define: Annotated[list[str] | None, Field(description="For source: macros, as NAME=VALUE.")] = None,
+        language: Annotated[str | None, Field(description="cuda or triton, where the file does not tell.")] = None,
     ) -> Diagnosis:
         """Find each kernel's bottleneck and the pitfalls that cost it time, with the readings that show them.
 
@@ -95,7 +96,7 @@ def add_wiki_tools(server: MCPServer, root: Path, chroma_url: str | None) -> Non
         folders = [Path(each) for each in include or []]
         profile = read_input(Path(path), arch=arch, include_dirs=folders, defines=define or [])
         profile.launches = narrow(profile.launches, kernel)
-        Given(parse_shape(grid), parse_shape(block)).apply(profile)
+        Given(parse_shape(grid), parse_shape(block), language=language).apply(profile)
         groups = group(profile.launches)
         reports = diagnosis.diagnose(replace(profile, launches=groups[:top]), load_catalog(root), arch)
         return Diagnosis(

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
@@ -125,6 +126,9 @@ class TritonBackend(ChildBackend[ModuleSpec]):
 
     def inspects(self, files: Files) -> bool:
         return "triton" in files[self.spec.source]
+
+    def defines(self, files: Files, kernel: str) -> bool:
+        return bool(re.search(rf"\bdef\s+{re.escape(kernel)}\b", files[self.spec.source]))
 
     def describe(self) -> list[str]:
         return [FORMAT]

@@ -1,30 +1,37 @@
-"""Sums per-instruction values by source line, to name the line that contributes most to each counter."""
+"""Turns the profiler's readings at each instruction into a launch's opcode counts, lines and hot loop."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
+from kbtool.profiles.listing import SassLine, describe
+from kbtool.profiles.model import Launch
 from kbtool.profiles.readers.labels import stall
+from kbtool.profiles.sass_loops import opcode_of
 
 SAMPLED_STALL = "smsp__pcsamp_warps_issue_stalled_"
+SAMPLES = "smsp__pcsamp_sample_count"
+EXECUTED = "inst_executed"
 
 
-def opcode_of(instruction: str) -> str | None:
-    """`@!P0 LDG.E.64 R2, [R4]` is an LDG."""
-    word = next((word for word in instruction.split() if not word.startswith(("@", "{"))), "")
-    return word.partition(".")[0].rstrip(";") or None
-
-
-class Hotspots:
-    def __init__(self) -> None:
-        self._totals: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-
-    def add(self, counter: str, line: str, value: float) -> None:
-        if value > 0:
-            self._totals[counter][line] += value
-
-    def lines(self) -> dict[str, str]:
-        found = {counter: max(totals, key=totals.__getitem__) for counter, totals in self._totals.items()}
-        # Only the samples of a stall have addresses, but its average cycles are what one reads.
-        for counter, line in list(found.items()):
-            if counter.startswith(SAMPLED_STALL) and not counter.endswith("_not_issued"):
-                found[stall(counter.removeprefix(SAMPLED_STALL))] = line
-        return found
+def add_listing(launch: Launch, rows: Sequence[tuple[SassLine, Mapping[str, float]]]) -> None:
+    """Each row is an instruction, and its readings by raw counter name."""
+    opcodes: dict[str, float] = defaultdict(float)
+    by_line: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for instruction, readings in rows:
+        instruction.executed = readings.get(EXECUTED)
+        counted = {name: value for name, value in readings.items() if value > 0 and not name.endswith("_not_issued")}
+        for name in [name for name in counted if name.startswith(SAMPLED_STALL)]:
+            reason = name.removeprefix(SAMPLED_STALL)
+            instruction.stalls[reason] = counted[name]
+            counted[stall(reason)] = counted[name]  # only samples have addresses, but detectors read average cycles
+        instruction.samples = sum(instruction.stalls.values()) or counted.get(SAMPLES, 0)
+        opcode = opcode_of(instruction.text)
+        if opcode and EXECUTED in counted:
+            opcodes[opcode] += counted[EXECUTED]
+            counted[f"opcode__{opcode}"] = counted[EXECUTED]
+        if instruction.line:
+            for name, value in counted.items():
+                by_line[name][instruction.line] += value
+    launch.opcodes = launch.opcodes or dict(opcodes)
+    launch.lines = {name: max(totals, key=totals.__getitem__) for name, totals in by_line.items()}
+    describe(launch, (instruction for instruction, _ in rows))

@@ -4,22 +4,26 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from kbtool.errors import KbError
+from kbtool.metrics.sass_counters import SASS_COUNTERS
+from kbtool.profiles.listing import SassLine
 from kbtool.profiles.model import Launch, Profile
+from kbtool.profiles.names import function_name
 from kbtool.profiles.readers import units
 from kbtool.profiles.readers.drafts import CARD, OPCODES, Draft, Drafts
-from kbtool.profiles.readers.hotspots import SAMPLED_STALL, Hotspots, opcode_of
+from kbtool.profiles.readers.hotspots import EXECUTED, add_listing
 from kbtool.profiles.readers.labels import raw_name
 from kbtool.profiles.readers.notes import Notes
 
-MAX_CORRELATED_KERNELS = 50  # finding lines visits every instruction, so later kernels go without
+MAX_LISTINGS = 50  # a listing visits every instruction, so only the first launches and kernels get one
 
-_PER_INSTRUCTION = ("inst_executed", "thread_inst_executed", "memory_l", "derived__memory_l", SAMPLED_STALL)
+_PER_INSTRUCTION = ("inst_executed", "thread_inst_executed", "memory_l", "derived__memory_l", "smsp__pcsamp_")
 _DAMAGED = "It may be cut short, or come from a newer Nsight Compute. Upgrade, or export it where it was made with"
 _EXPORT = "`ncu -i report.ncu-rep --page raw --csv > report.csv`"
 
@@ -61,15 +65,16 @@ def read_report(path: Path, keep: Keep, read_text: ReadText) -> Profile:
 
 
 def _load(report: Any, drafts: Drafts) -> None:
-    lines: dict[str, dict[str, str]] = {}
+    listed = set()
     for stream in map(report.range_by_idx, range(report.num_ranges())):
         for action in map(stream.action_by_idx, range(stream.num_actions())):
             draft = drafts.start(action.name(action.NameBase_DEMANGLED))
             _read_metrics(action, draft, drafts)
             name = draft.launch.name
-            if name not in lines and len(lines) < MAX_CORRELATED_KERNELS:
-                lines[name] = _hot_lines(action)
-            draft.launch.lines = dict(lines.get(name, {}))
+            is_early = len(drafts.items) <= MAX_LISTINGS
+            if is_early or (name not in listed and len(listed) < MAX_LISTINGS):
+                listed.add(name)
+                add_listing(draft.launch, _listing(action))
 
 
 def _read_metrics(action: Any, draft: Draft, drafts: Drafts) -> None:
@@ -88,55 +93,64 @@ def _read_metrics(action: Any, draft: Draft, drafts: Drafts) -> None:
             launch.opcodes = {opcodes.as_string(i): float(metric.value(i)) for i in range(metric.num_instances())}
 
 
-def _hot_lines(action: Any) -> dict[str, str]:
-    hotspots = Hotspots()
-    places: dict[int, str | None] = {}
+def _listing(action: Any) -> list[tuple[SassLine, dict[str, float]]]:
+    readings: dict[int, dict[str, float]] = defaultdict(dict)
     for name in action.metric_names():
         if not name.startswith(_PER_INSTRUCTION) or name.endswith("_not_issued"):
             continue
         metric = action.metric_by_name(name)
-        if not metric.has_correlation_ids():
-            continue
-        addresses = metric.correlation_ids()
-        for index in range(metric.num_instances()):
-            if not (value := metric.as_double(index)):
-                continue
-            address = addresses.as_uint64(index)
-            if address not in places:
-                source = action.source_info(address)
-                places[address] = f"{source.file_name()}:{source.line()}" if source else None
-            if place := places[address]:
-                hotspots.add(name, place, value)
-                if name == "inst_executed" and (opcode := opcode_of(action.sass_by_pc(address) or "")):
-                    hotspots.add(f"opcode__{opcode}", place, value)
-    return hotspots.lines()
+        if metric.has_correlation_ids():
+            addresses = metric.correlation_ids()
+            for index in range(metric.num_instances()):
+                readings[addresses.as_uint64(index)][name] = metric.as_double(index)
+    rows = []
+    for address, values in readings.items():
+        source = action.source_info(address)
+        line = f"{source.file_name()}:{source.line()}" if source else None
+        rows.append((SassLine(address, action.sass_by_pc(address) or "", line), values))
+    return rows
+
+
+def _export(ncu: str, report: Path, options: list[str], keep: Keep, read_text: ReadText) -> Profile:
+    with tempfile.TemporaryFile() as output:
+        command = [ncu, "--import", str(report.absolute()), "--csv", "--print-units", "base", *options]
+        subprocess.run(command, stdout=output, stderr=output, env=os.environ | {"LC_ALL": "C"}, check=False)
+        output.seek(0)
+        return read_text(output, keep)
 
 
 def _through_ncu(ncu: str, path: Path, keep: Keep, read_text: ReadText) -> Profile:
-    def export(*options: str) -> Profile:
-        with tempfile.TemporaryFile() as output:
-            command = [ncu, "--import", str(path.absolute()), "--csv", "--print-units", "base", *options]
-            subprocess.run(command, stdout=output, stderr=output, env=os.environ | {"LC_ALL": "C"}, check=False)
-            output.seek(0)
-            return read_text(output, keep)
-
     try:
-        profile = export("--page", "raw")
+        profile = _export(ncu, path, ["--page", "raw"], keep, read_text)
     except KbError as error:
         raise KbError(f"ncu could not read the .ncu-rep file. {_DAMAGED} {_EXPORT}. {error}") from error
-    if len(profile.launches) <= MAX_CORRELATED_KERNELS:
-        # Without -lineinfo only the second view exists; without source counters, neither.
-        for view in ("cuda,sass", "sass"):
-            try:
-                _add_source(profile.launches, export("--page", "source", "--print-source", view).launches)
-            except KbError:
-                continue
-            break
+    add_source_page(profile.launches[:MAX_LISTINGS], ncu, path, read_text)
     return profile
 
 
-def _add_source(launches: list[Launch], sources: list[Launch]) -> None:
-    # The two pages spell template arguments differently, so only their order pairs them.
-    if len(sources) == len(launches):
-        for launch, source in zip(launches, sources, strict=True):
-            launch.opcodes, launch.lines = source.opcodes, source.lines
+def add_source_page(launches: list[Launch], ncu: str, report: Path, read_text: ReadText, skipped: int = 0) -> None:
+    """Adds what the report's source page says of these launches, which follow the first `skipped` of the report."""
+    chosen = ["--launch-skip", str(skipped), "--launch-count", str(len(launches))]
+
+    def view(name: str) -> list[Launch]:
+        try:
+            return _export(ncu, report, [*chosen, "--page", "source", "--print-source", name], None, read_text).launches
+        except KbError:
+            return []
+
+    def identity(source: Launch) -> tuple[str, float | None]:
+        return source.name, source.counters.get(EXECUTED)
+
+    # Only kernels built with line information are in this view.
+    with_lines = {identity(source): source for source in view("cuda,sass")}
+    sources = iter(view("sass"))
+    for launch in launches:
+        # The two pages spell template arguments differently, and this one also lists device functions that were called.
+        name = function_name(launch.name)
+        source = next((each for each in sources if function_name(each.name) == name), None)
+        if source is None:
+            return
+        source = with_lines.get(identity(source), source)
+        launch.opcodes, launch.lines = source.opcodes or launch.opcodes, source.lines
+        launch.hot_lines, launch.hot_loop = source.hot_lines, source.hot_loop
+        launch.counters |= {name: source.counters[name] for name in SASS_COUNTERS.values() if name in source.counters}

@@ -1,10 +1,15 @@
 """Nsight Compute's source page as CSV: totals, opcode counts and, with `--print-source cuda,sass`, lines."""
 
+import re
+
+from kbtool.profiles.listing import SassLine
+from kbtool.profiles.names import is_library_file
 from kbtool.profiles.readers import cells, numbers
 from kbtool.profiles.readers.drafts import Draft, Drafts
-from kbtool.profiles.readers.hotspots import SAMPLED_STALL, Hotspots, opcode_of
+from kbtool.profiles.readers.hotspots import SAMPLED_STALL, add_listing
 from kbtool.profiles.readers.labels import raw_name
 
+_ADDRESS = re.compile(r"(0x|0000)[0-9a-fA-F]{1,16}")
 _STALLS = {
     "dispatch": "dispatch_stall",
     "imc": "imc_miss",
@@ -32,10 +37,10 @@ class SourceTable:
     def __init__(self, drafts: Drafts) -> None:
         self._drafts = drafts
         self._draft: Draft | None = None
-        self._hotspots = Hotspots()
         self._name = self._file = self._line = ""
         self._files: set[str] = set()
-        self._addresses: set[str] = set()
+        self._listing: dict[int, SassLine] = {}
+        self._readings: dict[int, dict[str, float]] = {}
         self._counters: list[tuple[int, str]] = []
         self._address = self._sass = self._width = 0
 
@@ -57,32 +62,33 @@ class SourceTable:
             self._counters = [(index, name) for index, label in enumerate(row) if (name := _counter(label))]
         elif not self._width or len(row) < self._width or first == "id":
             return False
-        elif row[self._address].startswith(("0x", "0000")):
+        elif _ADDRESS.fullmatch(row[self._address]):
             self._instruction(row)
         elif row[0].isdigit() and self._file:
             self._line = f"{self._file}:{row[0]}"
         return True
 
     def _instruction(self, row: list[str]) -> None:
-        if row[self._address] in self._addresses:  # inlined code is listed under its caller too
+        address = int(row[self._address], 16)
+        if listed := self._listing.get(address):
+            # Inlined code is listed under its caller too, which is the line to show if the code is a library's.
+            if self._line and is_library_file(listed.line or "") and not is_library_file(self._line):
+                listed.line = self._line
             return
-        self._addresses.add(row[self._address])
         self._draft = self._draft or self._drafts.start(self._name)
-        launch = self._draft.launch
+        readings = {}
         for index, name in self._counters:
             if number := numbers.parse(row[index]):
-                value = number.grouped if number.doubt else number.value
-                launch.counters[name] = launch.counters.get(name, 0.0) + value
-                opcode = opcode_of(row[self._sass]) if name == "inst_executed" and value else None
-                if opcode:
-                    launch.opcodes[opcode] = launch.opcodes.get(opcode, 0.0) + value
-                if self._line:
-                    self._hotspots.add(name, self._line, value)
-                    if opcode:
-                        self._hotspots.add(f"opcode__{opcode}", self._line, value)
+                readings[name] = number.grouped if number.doubt else number.value
+        self._readings[address] = readings
+        self._listing[address] = SassLine(address, row[self._sass], self._line or None)
 
     def close(self) -> None:
         if self._draft:
-            self._draft.launch.lines = self._hotspots.lines()
-        self._draft, self._hotspots, self._line = None, Hotspots(), ""
-        self._files, self._addresses = set(), set()
+            launch = self._draft.launch
+            for readings in self._readings.values():
+                for name, value in readings.items():
+                    launch.counters[name] = launch.counters.get(name, 0.0) + value
+            add_listing(launch, [(each, self._readings[address]) for address, each in self._listing.items()])
+        self._draft, self._line = None, ""
+        self._files, self._listing, self._readings = set(), {}, {}

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from kbtool.errors import KbError
+from kbtool.profiles.listing import describe
 from kbtool.profiles.model import Launch, Profile
 from kbtool.profiles.names import demangle
 from kbtool.profiles.readers.notes import Notes
@@ -14,6 +15,7 @@ from kbtool.profiles.static import ptx as ptx_text
 from kbtool.profiles.static.counts import Counts
 from kbtool.profiles.static.flags import flags_for, is_plain
 from kbtool.profiles.static.nvcc import assemble, find_nvcc, target_for, to_ptx
+from kbtool.profiles.static.sass import disassemble
 
 __all__ = ["find_nvcc", "launches_from_compiler", "read_source"]
 
@@ -22,12 +24,12 @@ DEFAULT_ARCH = "sm90"  # the architecture of the wiki's own measurements
 _INSTALL = "Install the CUDA toolkit or `pip install nvidia-cuda-nvcc`, or set CUDA_HOME"
 
 
-def launches_from_compiler(ptxas_log: str, ptx: str) -> list[Launch]:
-    """One Launch for each kernel in either text; either may be empty."""
-    return _launches(ptxas_log, ptx, Notes())
+def launches_from_compiler(ptxas_log: str, ptx: str, cubin: bytes = b"") -> list[Launch]:
+    """One Launch for each kernel in either text. Any of the three may be empty."""
+    return _launches(ptxas_log, ptx, cubin, Notes())
 
 
-def _launches(ptxas_log: str, ptx: str, notes: Notes) -> list[Launch]:
+def _launches(ptxas_log: str, ptx: str, cubin: bytes, notes: Notes) -> list[Launch]:
     reader = Ptxas(notes)
     for line in ptxas_log.splitlines():
         reader.feed(line)
@@ -36,10 +38,12 @@ def _launches(ptxas_log: str, ptx: str, notes: Notes) -> list[Launch]:
     counts = Counts(functions)
     kernels = [symbol for symbol, function in functions.items() if function.is_kernel]
     arch = re.sub(r"_|[af]$", "", ptx_text.target(ptx) or "") or None
+    listings = disassemble(cubin)
     launches = []
     for symbol, name in zip(kernels, demangle(kernels), strict=True):
         launch = assembled.pop(symbol, None) or Launch(name, arch, symbol=symbol)
         counts.fill(launch, symbol)
+        describe(launch, listings.get(symbol, []))
         if frames := [reader.device_functions[f] for f in counts.reached(symbol) if f in reader.device_functions]:
             for kind in ("spill_store_bytes", "spill_load_bytes"):
                 launch.counters[f"ptxas__callee_{kind}"] = sum(frame[f"ptxas__{kind}"] for frame in frames)
@@ -73,7 +77,8 @@ def read_source(
             log = _assemble_ptx(path, text, arch, Path(folder), notes)
         else:
             log, text = _compile(path, arch, [*flags, *own], Path(folder), notes)
-    if not (launches := _launches(log, text, notes)):
+        cubin = b"".join(each.read_bytes() for each in Path(folder).glob("*.cubin"))
+    if not (launches := _launches(log, text, cubin, notes)):
         raise KbError(
             f"{path.name} compiles to no kernel. A __global__ template needs an instantiation, such as "
             "`template __global__ void kernel<float>(float*);`, and code under #if needs its macro defined."

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
+from kbtool.metrics.ptx_counters import PTX_CAUSES
 from kbtool.profiles.model import Launch
-from kbtool.profiles.ptx_counters import PTX_CAUSES
 from kbtool.profiles.static import flow
 from kbtool.profiles.static.costs import POWER_SPLIT, SECTOR_BYTES, conflict_ways
 from kbtool.profiles.static.dataflow import Dataflow

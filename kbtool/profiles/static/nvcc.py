@@ -24,11 +24,15 @@ _CURES = {
 
 
 def find_nvcc() -> Path | None:
-    """On PATH, under CUDA_HOME, from pip's nvidia-cuda-nvcc, or in the toolkit's usual folder."""
+    return find_program("nvcc")
+
+
+def find_program(program: str) -> Path | None:
+    """One of the toolkit's: on PATH, under CUDA_HOME, from NVIDIA's pip packages, or in the toolkit's usual folder."""
     homes = [Path(home) for name in ("CUDA_HOME", "CUDA_PATH") if (home := os.environ.get(name))]
     homes += [home for entry in sys.path for home in sorted(Path(entry).glob("nvidia/cu*"), reverse=True)]
     folders = [None, *(home / "bin" for home in [*homes, Path("/usr/local/cuda")])]
-    return next((Path(found) for folder in folders if (found := shutil.which("nvcc", path=folder))), None)
+    return next((Path(found) for folder in folders if (found := shutil.which(program, path=folder))), None)
 
 
 def target_for(arch: str) -> str:
@@ -73,9 +77,10 @@ def to_ptx(nvcc: Path, source: Path, target: str, flags: list[str], folder: Path
 
 
 def assemble(nvcc: Path, ptx: Path, source: Path, target: str, flags: list[str]) -> str:
-    """The log of ptxas on `ptx`, a file in a scratch folder that was made from `source`."""
+    """The log of ptxas on `ptx`, a scratch file that was made from `source`. The cubin is left beside it."""
     own = [flag for flag in flags if re.match(r"--?(maxrregcount|fmad|use_fast_math|rdc|relocatable)", flag)]
-    command: list[str | Path] = [nvcc, "-cubin", "-Xptxas=-v", f"-arch={target}", *own, "-o", ptx.with_suffix(".cubin")]
+    command: list[str | Path] = [nvcc, "-cubin", "-lineinfo", "-Xptxas=-v", f"-arch={target}", *own]
+    command += ["-o", ptx.with_suffix(".cubin")]
     succeeded, log = _run([*command, ptx])
     if not succeeded and "Unresolved extern" in log:  # it calls a device function of another file
         succeeded, log = _run([*command, "-Xptxas=--compile-only", ptx])

@@ -18,7 +18,7 @@ from kbtool.errors import KbError
 from kbtool.evidence.sampling import Sample, refuse_impossible
 from kbtool.evidence.statistics import median
 from kbtool.gpu.harness import Harness
-from kbtool.profiles.counters import RAW, is_used
+from kbtool.metrics.counters import RAW
 from kbtool.profiles.static import launches_from_compiler
 from kbtool.spec.experiment import Work
 
@@ -70,7 +70,7 @@ def _static(kernels: list[Any], harness: Harness, time_us: float) -> Profiled | 
     if not kernels:
         return None
     kernel, card = max(kernels, key=lambda each: len(each.asm["ptx"])), harness.gpu.card
-    launch = launches_from_compiler("", kernel.asm["ptx"])[0]
+    launch = launches_from_compiler("", kernel.asm["ptx"], kernel.asm["cubin"])[0]
     known = {
         "block_threads": 32 * kernel.metadata.num_warps,
         "registers": kernel.n_regs,
@@ -78,8 +78,9 @@ def _static(kernels: list[Any], harness: Harness, time_us: float) -> Profiled | 
         "dynamic_smem_bytes": kernel.metadata.shared,
         "sm_count": card.sm_count,
     } | ({"duration_ns": 1000 * time_us} if len(kernels) == 1 else {})
-    counters = {name: value for name, value in launch.counters.items() if is_used(name)}
-    return Profiled(name=kernel.name, arch=card.arch, counters=counters | {RAW[name]: known[name] for name in known})
+    launch.name, launch.arch = kernel.name, card.arch
+    launch.counters |= {RAW[name]: value for name, value in known.items()}
+    return Profiled.of(launch)
 
 
 def _facts(judge: Judge, arena: Arena) -> list[str]:

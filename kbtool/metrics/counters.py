@@ -1,12 +1,15 @@
 """The raw counters that diagnosis reads, each under a short name."""
 
-from kbtool.profiles.ptx_counters import PTX_COUNTERS
+from kbtool.metrics.ptx_counters import PTX_COUNTERS
+from kbtool.metrics.sass_counters import SASS_COUNTERS
 
 _ELAPSED = "avg.pct_of_peak_sustained_elapsed"
 _ACTIVE = "avg.pct_of_peak_sustained_active"
 STALLS = (
     "barrier",
     "branch_resolving",
+    "drain",
+    "gmma",
     "imc_miss",
     "lg_throttle",
     "long_scoreboard",
@@ -16,6 +19,7 @@ STALLS = (
     "no_instruction",
     "not_selected",
     "short_scoreboard",
+    "sleeping",
     "wait",
 )
 
@@ -91,14 +95,42 @@ MEASURED = {
     "spill_instructions": "sass__inst_executed_register_spilling",
     "async_copies": "smsp__inst_executed_op_ldgsts.sum",
     "tma_loads": "smsp__inst_executed_op_tma_ld.sum",
+    "tma_stores": "smsp__inst_executed_op_tma_st.sum",
+    "tma_load_bytes": "l1tex__m_xbar2l1tex_read_bytes_mem_global_op_tma_ld.sum",
+    "l2_to_sm_bytes": "l1tex__m_xbar2l1tex_read_bytes.sum",
+    "sm_to_l2_bytes": "l1tex__m_l1tex2xbar_write_bytes.sum",
+    "l2_write_sectors": "lts__t_sectors_srcunit_tex_op_write.sum",
+    "l2_write_requests": "lts__t_requests_srcunit_tex_op_write.sum",
+    "l2_read_requests": "lts__t_requests_srcunit_tex_op_read.sum",
+    "l2_compare_and_swaps": "lts__t_requests_srcunit_tex_op_atom_dot_cas.sum",
+    "load_hit_pct": "l1tex__t_sector_pipe_lsu_mem_global_op_ld_hit_rate.pct",
+    "load_instructions": "sass__inst_executed_global_loads",
+    "store_instructions": "sass__inst_executed_global_stores",
+    "matrix_loads": "smsp__inst_executed_op_ldsm.sum",
+    "shared_load_passes": "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum",
+    "shared_store_passes": "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum",
+    "shared_load_conflicts": "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum",
+    "remote_shared_loads": "smsp__sass_inst_executed_op_dshared_ld.sum",
+    "wgmma_issue_pct": f"sm__inst_executed_pipe_tensor_op_gmma.{_ACTIVE}",
+    "mma_issue_pct": f"sm__inst_executed_pipe_tensor_op_hmma.{_ACTIVE}",
+    "constant_hit_pct": "smsp__imc_request_hit_rate.pct",
+    "indexed_constant_hit_pct": "idc__request_hit_rate.pct",
+    "instruction_hit_pct": "sm__icc_request_hit_rate.pct",
     **{
         f"{op}_per_cycle": f"smsp__sass_thread_inst_executed_op_{op}_pred_on.sum.per_cycle_elapsed"
-        for op in ("fadd", "fmul", "ffma", "dadd", "dmul", "dfma", "hfma")
+        for op in ("fadd", "fmul", "ffma", "dadd", "dmul", "dfma", "hadd", "hmul", "hfma")
     },
     **{f"{name}_cycles": f"smsp__average_warps_issue_stalled_{name}_per_issue_active.ratio" for name in STALLS},
     "registers": "launch__registers_per_thread",
     "block_threads": "launch__block_size",
+    "block_x": "launch__block_dim_x",
     "grid_blocks": "launch__grid_size",
+    "grid_x": "launch__grid_dim_x",
+    "grid_y": "launch__grid_dim_y",
+    "cluster_blocks": "launch__cluster_size",
+    "resident_clusters": "launch__cluster_max_active",
+    "barriers": "launch__barrier_count",
+    "carveout_bytes": "launch__shared_mem_config_size",
     "waves": "launch__waves_per_multiprocessor",
     "static_smem_bytes": "launch__shared_mem_per_block_static",
     "dynamic_smem_bytes": "launch__shared_mem_per_block_dynamic",
@@ -113,10 +145,20 @@ MEASURED = {
 }
 """From Nsight Compute."""
 
-COLLECTED = (*MEASURED.values(), "sass__inst_executed_per_opcode")
-"""What kbtool asks ncu for."""
+COLLECTED = ("--metrics", ",".join(MEASURED.values()), "--section", "SourceCounters")
+"""What kbtool asks ncu for. Only with the section does its source page split the samples by stall reason."""
 
 OPCODES = ("DADD", "DFMA", "DMUL", "F2F", "F2I", "FCHK", "HGMMA", "HMMA", "I2F", "IMMA", "LDC", "MUFU")
+
+COUNTED_BY_OPCODE = {
+    "load_instructions": "LDG",
+    "store_instructions": "STG",
+    "shared_loads": "LDS",
+    "shared_stores": "STS",
+    "local_loads": "LDL",
+    "local_stores": "STL",
+}
+"""ncu works these out from the opcode counts, and only for some of its sections."""
 
 _FROM_ADVICE = ("top_pipe_pct", "fp32_peak_pct", "fp64_peak_pct", "fp32_fused", "fp32_nonfused", "local_l1_sectors_pct")
 
@@ -125,13 +167,14 @@ RAW = {
     **{f"advice_{name}": f"rule__{name}" for name in _FROM_ADVICE},
     **{f"op_{name}": f"opcode__{name}" for name in OPCODES},
     **PTX_COUNTERS,
+    **SASS_COUNTERS,
     **{name: f"ptxas__{name}" for name in ("spill_store_bytes", "spill_load_bytes", "stack_frame_bytes")},
-    **{name: f"given__{name}" for name in ("needed_bytes", "needed_flop")},
+    **{name: f"given__{name}" for name in ("needed_bytes", "needed_flop", "job_ns", "job_bytes", "is_triton")},
     **{name: f"ceiling__{name}" for name in ("copy_gbs", "fp32_tflops", "tensor_tflops")},
 }
 """Also from ncu's advice sentences, opcode counts, the compiler, the user, and the wiki's ceilings probes."""
 
-_NAMES = frozenset([*RAW.values(), *COLLECTED])
+_NAMES = frozenset([*RAW.values(), "sass__inst_executed_per_opcode"])
 
 
 def is_used(counter: str) -> bool:
