@@ -1,23 +1,24 @@
 """What every step returns: where the trial stands, and what the next round needs to know."""
 
-import re
 import sys
 
 from pydantic import BaseModel
 
 from kbagent.advice import Advice, advise
+from kbagent.brief_diagnosis import diagnosis_lines
+from kbagent.brief_pages import fit_pages
 from kbagent.outcome import CompileProblem
 from kbagent.stopping import Stop, next_round, shares, stop_reason
 from kbagent.trial import Attempt, Trial, Verdict
-from kbtool.compiled.catalog import Catalog, Entry
-from kbtool.search.passages import plain
+from kbtool.compiled.catalog import Catalog
+from kbtool.profiles.summary import detail_lines
 from kbtool.wording import number
 
 DEFAULT_TOKENS = 2000
 CHARS_PER_TOKEN = 3.4  # prose with code in it
 SHOWN_TRIES = 8
-_LEFT_OUT_SECTIONS = ("symptom", "detection", "when to use", "when not to use")
-_SLOW_CODE = re.compile(r"```(cuda|python)[^\n]* (slow|wrong)\b.*?```", re.DOTALL)  # the reader has it already
+_FIRST_PAGE_CHARS = 700
+_CITING = "Also relevant (`kbtool show ID`): "
 _STOPS = {
     "target-met": "the target is met",
     "hardware-limit": "the kernel is at the hardware limit",
@@ -52,6 +53,8 @@ class Brief(BaseModel):
     next_round: int
     stop: Stop | None
     text: str
+    findings: list[str] = []
+    """The pitfalls that were found in the leading attempt, the likeliest cause first."""
 
 
 def _summary(trial: Trial, attempt: Attempt) -> Summary:
@@ -89,7 +92,7 @@ def _task_lines(trial: Trial) -> list[str]:
 
 
 def _status_lines(trial: Trial, advice: Advice, reached: dict[str, float]) -> list[str]:
-    last, best, report = trial.state.attempts[-1], trial.best, advice.report
+    last, best = trial.state.attempts[-1], trial.best
     lines = [f"Attempt {last.number}: {result_line(last)}. {last.outcome.message}".strip()]
     for error in last.outcome.errors:
         file = f"{error.file}, " if error.file and len(last.files) > 1 else ""
@@ -111,24 +114,7 @@ def _status_lines(trial: Trial, advice: Advice, reached: dict[str, float]) -> li
         lines.append(f"Checked by {'; '.join(best.outcome.checks)}.")
     # What the start found out about the task holds for every attempt.
     lines += [f"Note: {note}" for note in dict.fromkeys([*trial.attempt(0).outcome.notes, *best.outcome.notes])]
-    if report:
-        bound = " > ".join(filter(None, (report.bottleneck, report.sub_bottleneck))) or "unknown"
-        readings = ", ".join(
-            f"{name} {number(round(value, 1))}"
-            for name, value in report.metrics.items()
-            if not name.startswith(("of_", "duration"))
-        )
-        whose = "" if trial.lead is best else f" of attempt {trial.lead.number}"
-        lines.append(
-            f"Bottleneck{whose}: {bound}{f', at the {report.limit} limit' if report.limit else ''} ({readings})."
-        )
-        for finding in report.findings[:3]:
-            because = ", ".join(reading.partition(" (")[0] for reading in finding.because[:4])
-            place = f" at {finding.source_line}" if finding.source_line else ""
-            lines.append(
-                f"- {finding.id} ({finding.certainty}, up to {finding.score:.0%} of the time){place}: {because}"
-            )
-    return lines
+    return lines + (diagnosis_lines(trial, advice.report) if advice.report else [])
 
 
 def _tried_lines(trial: Trial) -> list[str]:
@@ -140,51 +126,41 @@ def _tried_lines(trial: Trial) -> list[str]:
     return ["Tried so far:", *lines] if lines else []
 
 
-def _page_text(entry: Entry, catalog: Catalog, card: str | None, *, short: bool) -> str:
-    wanted = [(heading, text) for heading, text in entry.sections if heading.lower() not in _LEFT_OUT_SECTIONS]
-    if short:
-        wanted = [(heading, text) for heading, text in wanted if heading.lower() in ("fix", "measured")] or wanted[:1]
-    body = "\n".join(text.partition("\n")[2] if heading else text for heading, text in wanted)
-    body = _SLOW_CODE.sub("", body)
-    body = re.sub(r"\n{3,}", "\n\n", plain(catalog.fill(body, card, footnote=False)))
-    return f"## {entry.title} ({entry.id}, {entry.evidence_level})\n{body.strip()}"
+def _next_line(trial: Trial, stop: Stop | None) -> str:
+    if stop:
+        return f"Stop: {_STOPS[stop]}. Finish the trial."
+    settings = trial.state.settings
+    goal = "".join(
+        f" {label}: {value}." for label, value in (("Target", settings.target), ("Focus", settings.focus)) if value
+    )
+    base = "the best" if trial.lead is trial.best else f"attempt {trial.lead.number}"
+    return f"Next: round {next_round(trial)} of {settings.rounds}. Make one change to {base}, and submit it.{goal}"
 
 
 def write_brief(trial: Trial, catalog: Catalog, *, whole: bool, tokens: int = DEFAULT_TOKENS) -> Brief:
     """`whole` assumes a reader who knows nothing. Otherwise pages already sent are cited by id."""
     advice, state = advise(trial, catalog), trial.state
-    reached, stop, upcoming = shares(trial, trial.best, catalog), stop_reason(trial, catalog), next_round(trial)
-    lines = [*(_task_lines(trial) if whole else []), *_status_lines(trial, advice, reached), *_tried_lines(trial)]
-    goal = "".join(
-        f" {label}: {value}."
-        for label, value in (("Target", state.settings.target), ("Focus", state.settings.focus))
-        if value
-    )
-    if stop:
-        lines.append(f"Stop: {_STOPS[stop]}. Finish the trial.")
-    else:
-        base = "the best" if trial.lead is trial.best else f"attempt {trial.lead.number}"
-        lines.append(
-            f"Next: round {upcoming} of {state.settings.rounds}. Make one change to {base}, and submit it.{goal}"
-        )
-    parts, cited = ["\n".join(lines)], []
-    room = (
-        min(tokens, sys.maxsize) * CHARS_PER_TOKEN - len(parts[0]) - sum(len(each.id) + 2 for each in advice.pages) - 50
-    )
-    for entry in [] if stop and not whole else advice.pages:
-        texts = (
-            []
-            if entry.id in state.sent_pages and not whole
-            else [_page_text(entry, catalog, advice.card, short=s) for s in (False, True)]
-        )
-        if text := next((each for each in texts if len(each) + 2 <= room), None):
-            parts.append(text)
-            room -= len(text) + 2
-            state.sent_pages += [entry.id] * (entry.id not in state.sent_pages)
-        else:
-            cited.append(entry.id)
+    reached, stop = shares(trial, trial.best, catalog), stop_reason(trial, catalog)
+    opening = [*(_task_lines(trial) if whole else []), *_status_lines(trial, advice, reached)]
+    closing = [*_tried_lines(trial), _next_line(trial, stop)]
+    relevant = [] if stop and not whole else advice.pages
+    unsent = [entry for entry in relevant if whole or entry.id not in state.sent_pages]
+
+    room_chars = min(tokens, sys.maxsize) * CHARS_PER_TOKEN - len("\n".join(opening + closing))
+    room_chars -= len(_CITING) + sum(len(entry.id) + 2 for entry in relevant)
+    details = detail_lines(advice.report) if advice.report else []
+    details_chars = sum(len(line) + 1 for line in details)
+    # Where room is short, the first finding's fix matters more than the hot lines.
+    has_findings = bool(advice.report and advice.report.findings)
+    if has_findings and room_chars - details_chars < _FIRST_PAGE_CHARS:
+        details, details_chars = [], 0
+    texts = fit_pages(unsent, catalog, advice, room_chars - details_chars)
+    state.sent_pages += [id for id in texts if id not in state.sent_pages]
+
+    parts = ["\n".join(opening + details + closing), *texts.values()]
+    cited = [entry.id for entry in relevant if entry.id not in texts]
     if cited:
-        parts.append(f"Also relevant (`kbtool show ID`): {', '.join(cited)}")
+        parts.append(_CITING + ", ".join(cited))
     return Brief(
         trial=str(trial.folder),
         last=_summary(trial, state.attempts[-1]),
@@ -192,7 +168,8 @@ def write_brief(trial: Trial, catalog: Catalog, *, whole: bool, tokens: int = DE
         ceiling_pct={name: round(share, 1) for name, share in reached.items()},
         bottleneck=advice.report.bottleneck if advice.report else None,
         pages=[entry.id for entry in advice.pages],
-        next_round=upcoming,
+        findings=[finding.id for finding in advice.report.findings] if advice.report else [],
+        next_round=next_round(trial),
         stop=stop,
         text="\n\n".join(parts),
     )

@@ -13,6 +13,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from subprocess import Popen
 from typing import ClassVar
@@ -30,6 +31,7 @@ from kbtool.gpu.turns import gpu_turn
 from kbtool.metrics.counters import COLLECTED, is_used
 from kbtool.probing.counters import REPORT_FILE, add_listings, ncu_command
 from kbtool.profiles.grouping import total_ns
+from kbtool.profiles.model import Launch
 from kbtool.profiles.names import function_name
 from kbtool.profiles.readers import read_profile
 
@@ -58,6 +60,21 @@ def _sanitizer_fault(tool: str, folder: Path) -> str | None:
     lines = [line.strip("= ") for line in (folder / f"{tool}.log").read_text(errors="replace").splitlines()]
     at = next((at for at, line in enumerate(lines) if re.search(_SANITIZERS[tool], line)), None)
     return None if at is None else f"compute-sanitizer {tool}: {' '.join(lines[at : at + _SHOWN_LINES])[:600]}"
+
+
+def _without_folders(launch: Launch) -> Launch:
+    """A candidate is compiled in a temporary folder, which says nothing of where its lines are."""
+
+    def short(place: str) -> str:
+        return Path(place).name
+
+    loop = launch.hot_loop
+    return replace(
+        launch,
+        lines={name: short(place) for name, place in launch.lines.items()},
+        hot_lines=[replace(each, line=short(each.line)) for each in launch.hot_lines],
+        hot_loop=replace(loop, line=short(loop.line)) if loop and loop.line else loop,
+    )
 
 
 class ChildBackend(Backend[Spec]):
@@ -169,7 +186,7 @@ class ChildBackend(Backend[Spec]):
         own = [at for at, launch in enumerate(launches) if self.defines(files, launch.name)]
         longest = max(own or range(len(launches)), key=times_ns.__getitem__)
         add_listings([launches[longest]], folder / REPORT_FILE, skipped=longest)
-        profiled = Profiled.of(launches[longest])
+        profiled = Profiled.of(_without_folders(launches[longest]))
         profiled.is_library = not own
         for at, launch in enumerate(launches):
             share_pct = 100 * times_ns[at] / (sum(times_ns) or 1)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from kbagent.advice import advise
 from kbagent.backend import Context
 from kbagent.brief import DEFAULT_TOKENS, Brief, write_brief
 from kbagent.kinds import backend_class
@@ -129,7 +128,6 @@ class Engine:
             if unknown := sorted(changed.keys() - files.keys()):
                 raise KbError(f"'{unknown[0]}' is not an editable file of this task. Those are: {', '.join(files)}.")
             followed = [catalog.entry(id).id for id in pitfalls]
-            report = None if followed else advise(trial, catalog).report
             files |= {name: _valid(text) for name, text in changed.items()}
             self.report(f"Round {next_round(trial)}: compiling, verifying and timing")
             outcome = self._evaluate(trial.task, Path(state.origin), trial.files(0), files, trial.files(best.number))
@@ -140,7 +138,7 @@ class Engine:
                 round=next_round(trial),
                 date=_now(),
                 note=" ".join(_valid(note).split()),
-                pitfalls=followed or [finding.id for finding in (report.findings[:1] if report else [])],
+                pitfalls=followed,
                 files=list(files),
                 verdict=verdict,
                 rival=best.number if gain else None,

@@ -2,18 +2,23 @@
 
 import re
 import textwrap
+from collections import defaultdict
 from collections.abc import Sequence
 
 from kbtool.cli.common import print_table, show
 from kbtool.compiled.catalog import Catalog
 from kbtool.profiles.grouping import Change
 from kbtool.profiles.model import Timeline
+from kbtool.profiles.names import function_name
 from kbtool.profiles.report import Finding, KernelReport
-from kbtool.search.passages import plain
+from kbtool.profiles.summary import bottleneck_sentence, detail_lines, headroom_sentence
+from kbtool.search.passages import without_links
 from kbtool.wording import counted, number
 
 NAME_CHARS = 100
 WIDTH = 110
+SHOWN_READINGS = 6
+SHOWN_INSTANCES = 3
 _METRICS = {
     "duration_us": ("time", " µs"),
     "compute_pct": ("compute", "%"),
@@ -51,33 +56,45 @@ def _print_finding(rank: int, finding: Finding, *, timed: bool) -> None:
     share = f", up to {finding.score:.0%} of the time" if timed else ""
     show(f"  {rank}. {finding.title}", bold=True, nl=False)
     show(f"  [{finding.id}: {finding.certainty}{share}]")
-    for at, reading in enumerate(finding.because):
+    for at, reading in enumerate(finding.because[:SHOWN_READINGS]):
         _labelled("" if at else "because", reading)
     if finding.source_line:
         _labelled("at", finding.source_line)
     if finding.fix:
-        _labelled("fix", " ".join(re.split(r"\n\n|```", plain(finding.fix))[0].split()))
+        _labelled("fix", " ".join(re.split(r"\n\n|```", without_links(finding.fix))[0].split()))
     if finding.gain:
         _labelled("gained", f"{number(finding.gain)}× in our probe, on {finding.gain_card}")
 
 
 def _verdict(report: KernelReport, catalog: Catalog) -> str:
-    if report.verdict == "at-limit":
-        way_out = "launching less often" if report.bottleneck == "launch" else "doing less work"
-        return f"At the hardware limit: {report.limit}. Only {way_out} will make it faster."
-    bound = " > ".join(filter(None, (report.bottleneck, report.sub_bottleneck)))
     pattern = f"pattern-{report.bottleneck}"
     pointer = f"; see `kbtool show {pattern}`" if pattern in catalog.by_id else ""
-    endings = {
-        "findings": "",
+    return {
         "no-known-fault": f"No known pitfall explains a fifth of the time{pointer}.",
         "not-enough-evidence": "Not enough evidence to name a cause.",
-    }
-    return f"{f'Bottleneck: {bound}. ' if bound else ''}{endings[report.verdict]}".strip()
+    }.get(report.verdict, "")
+
+
+def _alike(reports: Sequence[KernelReport]) -> list[list[KernelReport]]:
+    """Instances of one template with the same findings at the same lines. A timed kernel always stands alone."""
+    groups: dict[object, list[KernelReport]] = defaultdict(list)
+    for at, report in enumerate(reports):
+        findings = tuple((finding.id, finding.source_line) for finding in report.findings)
+        is_instance = "<" in report.name and "duration_us" not in report.metrics
+        groups[(function_name(report.name), report.arch, findings) if is_instance else at].append(report)
+    return list(groups.values())
+
+
+def _print_instances(others: Sequence[KernelReport]) -> None:
+    same = "the same findings" if others[0].findings else "no finding either"
+    names = [_name(each.name) for each in others[:SHOWN_INSTANCES]] + ["…"] * (len(others) > SHOWN_INSTANCES)
+    show(f"  {counted(len(others), 'more instance')} of this template, with {same}:")
+    for name in names:
+        show(f"    {name}")
 
 
 def print_reports(reports: Sequence[KernelReport], catalog: Catalog, all_ns: float, left_out: int) -> None:
-    for report in reports:
+    for report, *others in _alike(reports):
         shapes = [
             f"{what} {'×'.join(map(str, shape))}"
             for what, shape in (("grid", report.grid), ("block", report.block))
@@ -91,9 +108,15 @@ def print_reports(reports: Sequence[KernelReport], catalog: Catalog, all_ns: flo
         for line in (facts, [f"{_METRICS[key][0]} {_metric(report, key)}" for key in report.metrics]):
             if line:
                 show(f"  {', '.join(line)}")
-        show(f"  {_verdict(report, catalog)}")
+        where = [bottleneck_sentence(report), headroom_sentence(report), *detail_lines(report)]
+        for sentence in filter(None, [*where, _verdict(report, catalog)]):
+            show(f"  {sentence}")
         for rank, finding in enumerate(report.findings, 1):
             _print_finding(rank, finding, timed=any(each.startswith("ncu") for each in report.evidence))
+        if others:
+            _print_instances(others)
+        if report.findings and not report.language:
+            show("  If this is a Triton kernel, add --language triton for advice in Triton's terms.")
         show(f"  Evidence: {', '.join(report.evidence) or 'none that detectors use'}.")
         if report.next_command:
             show(f"  For the rest: {report.next_command}")

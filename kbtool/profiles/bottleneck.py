@@ -8,6 +8,7 @@ from kbtool.metrics.reading import Metrics
 
 AT_LIMIT_PCT = 5  # with less headroom than this, a kernel is at the limit
 SATURATED_PCT = 60  # Nsight Compute's coarse rule: under it, a unit does not bind
+_NEAR_LAUNCH_PCT = 50
 _LEAST_STALL_PCT = 10
 _SHOWN_STALLS = 3
 
@@ -73,9 +74,9 @@ def nearest_ceiling(metrics: Metrics, *, has_findings: bool) -> Ceiling | None:
     """Nothing where the report has no measure of work."""
     ceilings = _CEILINGS if has_findings else _CEILINGS + _CEILINGS_WITHOUT_FINDINGS
     found = [Ceiling(name, kind, 100 * (1 - metrics[share])) for name, kind, share in ceilings if metrics[share]]
-    nearest = min(found, key=lambda each: each.headroom_pct, default=None)
-    has_only_a_time = all(each.bottleneck == "launch" for each in found)
-    return None if nearest and has_only_a_time and nearest.headroom_pct >= AT_LIMIT_PCT else nearest
+    # A time alone says nothing of the headroom, unless it is about as short as a launch can be.
+    found = [each for each in found if each.bottleneck != "launch" or each.headroom_pct < _NEAR_LAUNCH_PCT]
+    return min(found, key=lambda each: each.headroom_pct, default=None)
 
 
 def busiest_unit(metrics: Metrics) -> tuple[str, float] | None:

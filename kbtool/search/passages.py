@@ -20,7 +20,8 @@ _NEVER_ASKED = frozenset({"detection", "fix", "fix in triton", "measured", "when
 _EXPLAINING = frozenset({"cause", "why", "when to use", "what to try"})
 
 _FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.DOTALL | re.MULTILINE)
-_LINK = re.compile(r"\[([^\]\n]{0,300})\]\([^)\n]{0,300}\)")
+_LINK = r"\[(?P<text>(?:[^\]\n`]|`[^`\n]{0,300}`){0,300})\]\([^)\n]{0,300}\)"
+_CODE_OR_LINK = re.compile(rf"{_FENCED.pattern}|`[^`\n]*`|{_LINK}", _FENCED.flags)
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,14 @@ class Passage:
         return digest([self.text])
 
 
+def without_links(markdown: str) -> str:
+    """Each link becomes its text. Code stays as it is, though `kernel[grid](x)` looks like a link."""
+    return _CODE_OR_LINK.sub(lambda found: found[0] if found["text"] is None else found["text"], markdown)
+
+
 def plain(markdown: str) -> str:
-    return _LINK.sub(r"\1", SLOT.sub(" ", markdown))
+    """Without links and measured values."""
+    return without_links(SLOT.sub(" ", markdown))
 
 
 def _prose(section: str, words: int) -> str:

@@ -65,7 +65,7 @@ def read_report(path: Path, keep: Keep, read_text: ReadText) -> Profile:
 
 
 def _load(report: Any, drafts: Drafts) -> None:
-    listed = set()
+    listed: set[str] = set()
     for stream in map(report.range_by_idx, range(report.num_ranges())):
         for action in map(stream.action_by_idx, range(stream.num_actions())):
             draft = drafts.start(action.name(action.NameBase_DEMANGLED))

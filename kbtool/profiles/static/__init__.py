@@ -83,6 +83,8 @@ def read_source(
             f"{path.name} compiles to no kernel. A __global__ template needs an instantiation, such as "
             "`template __global__ void kernel<float>(float*);`, and code under #if needs its macro defined."
         )
+    for launch in launches if path.suffix != ".ptx" else ():
+        launch.language = "cuda"
     return Profile("source", launches, notes.items)
 
 

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
+from kbtool.profiles.names import is_library_file
+
 _COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"([^"]*)"', re.MULTILINE)
 _FUNCTION = re.compile(r"\.(entry|func)\s*(?:\.attribute\([^{;]*?\)\)\s*)?(?:\([^)]*\)\s*)?([\w$%]+)([^{;]*)\{")
@@ -13,7 +15,6 @@ _STATEMENT = re.compile(
     r"|(?P<brace>[{}])"
 )
 _OPERAND = re.compile(r"\[[^]]*\]|\{[^}]*\}|\([^)]*\)|[^,\s][^,]*")
-_SYSTEM_HEADER = re.compile(r"/usr/include/|(cuda|nvidia)[^\n]*/include/|^(cuda_\w+|mma|\w+_intrinsics)\.h", re.I)
 _BOUNDS = re.compile(r"\.(maxntid|reqntid|minnctapersm|maxnreg)\s+(\d{1,9}(?:\s*,\s*\d{1,9})*)")
 
 
@@ -97,7 +98,7 @@ def _parse_body(text: str, start: int, function: Function, files: dict[str, str]
             at = tuple(found["at"].split())
             place = _place(at, files)
             # Code inlined from CUDA's headers, such as atomicAdd, belongs to the line that calls it.
-            if found["caller"] and (place is None or _SYSTEM_HEADER.search(place)):
+            if found["caller"] and (place is None or is_library_file(place)):
                 caller = tuple(found["caller"].split())
                 place = resolved.get(caller) or _place(caller, files)
             resolved[at] = place
