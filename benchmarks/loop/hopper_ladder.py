@@ -90,6 +90,8 @@ def main(folder: Path) -> None:
         cause = brief["findings"][0]
         candidate.write_text(untried.pop(cause).source(), encoding="utf-8")
         brief = step("submit", candidate, "--trial", trial, "--pitfall", cause)
+        if brief["last"]["verdict"] != "faster":
+            sys.exit(f"The fix for {cause} was judged {brief['last']['verdict']}.")
     sys.exit(f"The briefs did not lead to: {', '.join(untried)}" if untried else 0)
 
 

@@ -8,6 +8,7 @@ _ACTIVE = "avg.pct_of_peak_sustained_active"
 STALLS = (
     "barrier",
     "branch_resolving",
+    "dispatch_stall",
     "drain",
     "gmma",
     "imc_miss",
@@ -20,6 +21,7 @@ STALLS = (
     "not_selected",
     "short_scoreboard",
     "sleeping",
+    "tex_throttle",
     "wait",
 )
 
