@@ -64,7 +64,7 @@ public/fast-9: {causes: [exposed-epilogue], fix: fast-10}
 public/sgemm-2: {causes: [no-data-reuse], fix: sgemm-10}
 public/sgemm-3: {causes: [one-output-per-thread], fix: sgemm-10}
 public/sgemm-4: {causes: [small-register-tile], fix: sgemm-10}
-public/sgemm-5: {causes: [bank-conflicts, scalar-shared-loads, strided-stores], fix: sgemm-10}
+public/sgemm-5: {causes: [bank-conflicts, strided-stores], fix: sgemm-10}
 public/sgemm-6: {causes: [bank-conflicts], fix: sgemm-10}
 public/softmax-1: {causes: [strided-loads, strided-stores, small-grid], fix: softmax-7}
 public/softmax-2: {causes: [rereading-rows, few-bytes-in-flight, narrow-accesses], fix: softmax-7}
@@ -86,8 +86,3 @@ public/transpose-1: {causes: [strided-stores], fix: transpose-3}
 public/transpose-2: {causes: [bank-conflicts], fix: transpose-3}
 public/wmma-1: {causes: [tensor-cores-starved, mma-sync-on-hopper], fix: fast-10}
 public/wmma-2: {causes: [mma-sync-on-hopper, no-copy-overlap], fix: fast-10}
-public/reduce-0: {causes: [one-element-a-thread, divergent-branches, integer-division], fix: reduce-6}
-public/reduce-1: {causes: [one-element-a-thread, bank-conflicts], fix: reduce-6}
-public/reduce-2: {causes: [one-element-a-thread], fix: reduce-6}
-public/reduce-3: {causes: [one-element-a-thread], fix: reduce-6}
-public/reduce-4: {causes: [one-element-a-thread], fix: reduce-6}

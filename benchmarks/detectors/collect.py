@@ -1,4 +1,4 @@
-"""On a GPU with ncu and PyTorch: measures the planted kernels, and profiles the library ones."""
+"""On a GPU with ncu, PyTorch and Triton: measures this benchmark's probes, and profiles the library kernels."""
 
 import json
 import sys
@@ -21,7 +21,8 @@ def main() -> None:
         card = worker.card
     launches = profile([sys.executable, str(HERE / "library_kernels.py")], [*COLLECTED])
     rows = [{"name": function_name(each.name), "counters": each.counters, "opcodes": each.opcodes} for each in launches]
-    write_atomic(HERE / "library/results" / f"{card.slug}.json", json.dumps({"arch": card.arch, "kernels": rows}))
+    results = {"card": card.name, "arch": card.arch, "kernels": rows}
+    write_atomic(HERE / "library/results" / f"{card.slug}.json", json.dumps(results))
 
 
 if __name__ == "__main__":

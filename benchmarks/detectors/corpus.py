@@ -48,12 +48,12 @@ def probe_launches(probe: str) -> dict[str, Launch]:
 def stored_launches(path: Path) -> dict[str, Launch]:
     """The kernels of a results file, by case or else by place and name."""
     stored = json.loads(path.read_text(encoding="utf-8"))
-    return {
-        kernel.get("case", f"{at} {kernel['name']}"): Launch(
-            kernel["name"], stored["arch"], stored.get("card"), counters=kernel["counters"]
-        )
-        for at, kernel in enumerate(stored["kernels"])
-    }
+    launches = {}
+    for at, kernel in enumerate(stored["kernels"]):
+        opcodes = {f"opcode__{name}": count for name, count in kernel.get("opcodes", {}).items()}
+        launch = Launch(kernel["name"], stored["arch"], stored.get("card"), counters=kernel["counters"] | opcodes)
+        launches[kernel.get("case", f"{at} {kernel['name']}")] = launch
+    return launches
 
 
 def labelled_cases() -> list[Case]:
