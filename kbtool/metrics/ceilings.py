@@ -4,6 +4,8 @@ from kbtool.metrics.definition import Metric
 
 # The best kernels reach about these shares of the nominal peaks: see the ceilings probes.
 DRAM_REACH_PCT, _PIPE_REACH_PCT, _TENSOR_REACH_PCT = 88, 96, 93
+# At the power limit, needless DRAM traffic lowers the clock and leaves the tensor cores as busy: see matmul-wgmma.
+_CLOCK_LEFT_BY_REREADS = 0.86
 SHORTEST_KERNEL_US = 3  # about what a profiler shows for a kernel that only reads and writes one value
 
 CEILINGS = {
@@ -43,7 +45,8 @@ CEILINGS = {
     ),
     "useful_tensor_pct": Metric(
         "tensor core work over its peak",
-        "tensor_busy_pct * active_share * (1 - first(padding_share, 0)) if uses_tensor_cores else 0",
+        "tensor_busy_pct * active_share * (1 - first(padding_share, 0))"
+        f" * ({_CLOCK_LEFT_BY_REREADS} if first(rereads_operands, 0) else 1) if uses_tensor_cores else 0",
     ),
     "of_copy_pct": Metric(
         "needed bytes over the card's measured copy rate", "100 * needed_bytes / duration_ns / copy_gbs"

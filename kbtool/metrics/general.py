@@ -4,6 +4,8 @@ from kbtool.metrics.ceilings import DRAM_REACH_PCT
 from kbtool.metrics.counters import STALLS
 from kbtool.metrics.definition import Metric
 
+_ADDRESS_REGISTERS = 8  # the least that a thread needs besides its data
+
 GENERAL = {
     "duration_us": Metric("kernel time", "duration_ns / 1000"),
     "has_counters": Metric("whether hardware counters were read", "known(first(compute_pct, memory_pct))"),
@@ -45,8 +47,8 @@ GENERAL = {
     "rewrites": Metric("bytes stored over bytes written to DRAM", "32 * store_sectors / dram_write_bytes"),
     "overfetch": Metric("bytes read from DRAM over the sectors loaded", "dram_read_bytes / 32 / load_sectors"),
     "row_fits_on_chip": Metric(
-        "whether a block's registers and shared memory could hold its output",
-        "dram_write_bytes / grid_blocks <= 4 * registers * block_threads + smem_bytes",
+        "whether a block's spare registers and shared memory could hold its output",
+        f"dram_write_bytes / grid_blocks <= 4 * (registers - {_ADDRESS_REGISTERS}) * block_threads + smem_bytes",
     ),
     "reduces_rows": Metric(
         "whether threads exchange values and then write an output as large as a row",

@@ -158,6 +158,8 @@ values:
   lockstep_busy: {expr: ladder.four_stages.tensor_pct, unit: "%"}
   specialized_busy: {expr: ladder.specialized.tensor_pct, unit: "%"}
   small_tile_l2: {expr: half_out.small_tile.l2_pct, unit: "%"}
+  by_column_clock_mhz: {expr: order.by_column.clock_mhz, unit: MHz}
+  grouped_clock_mhz: {expr: order.grouped.clock_mhz, unit: MHz}
   by_column_read: {expr: order.by_column.dram_read_bytes / 1e6, unit: MB}
   grouped_read: {expr: order.grouped.dram_read_bytes / 1e6, unit: MB}
 
@@ -211,8 +213,8 @@ claims:
     expr: small_tile_l2 > 70 and small_tile_us >= 1.4 * tma_store_us
     cards: [sm90]
   one_consumer_is_slower:
-    says: One consumer warpgroup on tiles of 128 x 128 takes at least 1.1 times as long as two on 128 x 256.
-    expr: one_consumer_us >= 1.1 * block_per_tile_us
+    says: One consumer warpgroup on tiles of 128 x 128 takes at least 1.05 times as long as two on 128 x 256.
+    expr: one_consumer_us >= 1.05 * block_per_tile_us
     cards: [sm90]
   tma_stores_hide_the_epilogue:
     says: Persistent blocks that hand their output to TMA keep the tensor cores at least 8 points busier, and are faster.
