@@ -106,7 +106,7 @@ class _Diagnoser:
         return Finding(
             **vars(hit) | {"score": round(min(firing.share, metrics["headroom"]), 2)},
             because=[_reading(name, value) for name, value in readings.items() if type(value) in (int, float)],
-            certainty="proved" if firing.detector["proves"] else "likely",
+            certainty="proved" if all(each["proves"] for each in detectors) else "likely",
             source_line=next((launch.lines[name] for name in counters if name in launch.lines), None),
             fix=fix,
             gain=round(entry.gains[measured_on], 2) if measured_on else None,

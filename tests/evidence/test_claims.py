@@ -8,6 +8,7 @@ from kbtool.evidence.records_folder import results_folder, user_results
 from kbtool.evidence.rows_view import experiment_table
 from kbtool.evidence.values import shown_values
 from kbtool.files import __file__ as installed_file
+from kbtool.metrics.counters import RAW
 from kbtool.spec.probe import Value
 from tests.little_wiki import A100, record, row
 
@@ -73,6 +74,14 @@ def test_a_close_winner_among_many_rows_is_within_noise(wiki):
     rows = [row(width, 200) for width in range(1, 8)]
     assert verdict(wiki, [*rows, row(8, 199)], "fastest(copy).width == 8") == "within noise"
     assert verdict(wiki, [*rows, row(8, 190)], "fastest(copy).width == 8") == "holds"
+
+
+def test_a_claim_reads_counters_and_what_is_derived_from_them(wiki):
+    counters = {RAW["load_sectors"]: 3200, RAW["global_loads"]: 100}
+    rows = [row(1, 100, counters=counters), row(4, 100)]
+    assert verdict(wiki, rows, "copy(width=1).sectors_per_load == 32") == "holds"
+    assert verdict(wiki, rows, "copy(width=1).global_loads > 100") == "refuted"
+    assert verdict(wiki, rows, "copy(width=4).global_loads < 1") == "not measured on this card"
 
 
 def test_a_table_is_not_true_by_itself(wiki):

@@ -144,7 +144,23 @@ def test_source_with_a_launch_shape(run):
 @needs_nvcc
 def test_source_with_a_time_is_judged_against_measured_ceilings(run):
     given = "kernels.cu --kernel copy --arch h200 --grid 500000 --block 256 --bytes 4e9 --json"
-    (fast,), (slow,) = (kernels(run(f"{given} --time-us {us}")) for us in (1000, 4000))
+    (fast,), (slow,) = (kernels(run(f"{given} --time-us {us}")) for us in (950, 4000))
     assert (fast["verdict"], fast["limit"], slow["verdict"]) == ("at-limit", "DRAM bandwidth", "not-enough-evidence")
     assert "time against measured ceilings" in fast["evidence"]
     assert "Add --time-us" in run(given).stderr
+
+
+@needs_nvcc
+def test_a_templates_instances_are_printed_once(run, tmp_path):
+    template = "template <int N>" + KERNELS[KERNELS.index("__global__ void copy_rows") :].replace("= 0;\n", "= N;\n")
+    instances = "".join(f"template __global__ void copy_rows<{n}>(const float*, float*, int);\n" for n in range(4))
+    (tmp_path / "many.cu").write_text(template.replace(">__global__", "> __global__") + instances)
+    printed = run(f"{tmp_path}/many.cu --arch sm90").stdout
+    assert printed.count("[strided-loads:") == 1
+    assert "3 more instances of this template, with the same findings" in printed
+    assert len(kernels(run(f"{tmp_path}/many.cu --arch sm90 --json"))) == 4
+
+
+def test_the_language_can_be_given(run):
+    assert {each["language"] for each in kernels(run("new.csv --language triton --json"))} == {"triton"}
+    assert run("new.csv --language fortran").returncode == 2

@@ -11,9 +11,11 @@ from kbtool import KbError, Wiki
 from kbtool.compiled.cache import load_catalog
 from kbtool.compiled.entries import pair_rows
 from kbtool.compiled.source import Source
+from kbtool.lint.rules.detector_self_test import row_launch
 from kbtool.metrics.counters import RAW
 from kbtool.profiles.diagnosis import diagnose
 from kbtool.profiles.model import Launch, Profile
+from tests.recorded import recorded_launch
 
 ROOT = Path(__file__).parents[2]
 UNITS = {"duration_ns": "ns"}
@@ -29,7 +31,7 @@ def catalog(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def pairs():
-    """For each page with a detector and each card: the slow kernel's launch and the fixed one's."""
+    """For each page with a detector and each card: the slow and the fixed launch, without and with the job's work."""
     source, found = Source(ROOT / "wiki", with_user_records=False), {}
     for page in source.pages:
         if page.meta.detectors and page.meta.pair:
@@ -37,8 +39,12 @@ def pairs():
             for record in evidence.current.values():
                 rows, card = pair_rows(page.meta.pair, evidence, record), record.card
                 if rows and all(row.counters for row in rows):
-                    found[page.id, card.name] = [Launch("k", card.arch, card.name, counters=r.counters) for r in rows]
-    assert len(found) >= 40
+                    language = "triton" if page.meta.languages == ["triton"] else None
+                    found[page.id, card.name] = [
+                        [row_launch(row, card, language, with_work=with_work) for row in rows]
+                        for with_work in (False, True)
+                    ]
+    assert len({id for id, _ in found}) >= 70
     return found
 
 
@@ -54,33 +60,62 @@ def launch(arch="sm90", **metrics):
     return Launch("k", arch, counters={RAW[name]: value for name, value in metrics.items()})
 
 
-def test_each_cause_comes_first_and_its_fix_clears_it(catalog, pairs):
-    for (id, card), (slow, fixed) in pairs.items():
-        assert ids(one(catalog, slow))[:1] == [id], card
-        assert id not in ids(one(catalog, fixed)), card
+def named(findings):
+    return {id for finding in findings for id in (finding.id, *finding.refines)}
 
 
-def test_each_finding_shows_its_readings_fix_and_gain(catalog, pairs):
-    for (id, card), (slow, _) in pairs.items():
-        finding = one(catalog, slow).findings[0]
-        assert finding.because and finding.fix and 0.2 <= finding.score <= 1, id
-        assert finding.gain > 1 and finding.gain_card == card and "\ue000" not in finding.text + finding.fix, id
+def test_each_cause_comes_first_with_its_readings_and_its_fix_clears_it(catalog, pairs):
+    for (id, card), views in pairs.items():
+        reports = [[one(catalog, each) for each in view] for view in views]
+        right = [slow for slow, fixed in reports if id in named(slow.findings[:1]) - named(fixed.findings)]
+        assert right, (id, card)
+        finding = right[0].findings[0]
+        assert finding.because and finding.fix and 0 < finding.score <= 1, id
+        assert "\ue000" not in finding.text + finding.fix, id
+        assert finding.id != id or (finding.gain > 1 and finding.gain_card == card), id
 
 
-def test_busy_is_not_at_the_limit(catalog, pairs):
-    slow, fixed = (one(catalog, each) for each in pairs["strided-loads", "NVIDIA H200"])
+def test_busy_is_not_at_the_limit(catalog):
+    slow, fixed = (one(catalog, recorded_launch("pair-global-memory", f"loads.{row}")) for row in ("slow", "fixed"))
     assert slow.metrics["memory_pct"] > 80
     assert (slow.verdict, slow.bottleneck, slow.sub_bottleneck) == ("findings", "memory", "uncoalesced-access")
     assert (fixed.verdict, fixed.limit, fixed.findings, fixed.next_command) == ("at-limit", "DRAM bandwidth", [], None)
 
 
+def test_a_triton_kernel_gets_tritons_page_and_fix(catalog):
+    cuda, triton = (one(catalog, recorded_launch("triton-rows", "wide.slow", each)) for each in ("cuda", "triton"))
+    assert (ids(cuda)[0], ids(triton)[0]) == ("too-many-live-values", "triton-tile-spills")
+    assert "num_warps" in triton.findings[0].fix and "launch_bounds" not in triton.findings[0].fix
+
+
+def test_a_spill_at_255_registers_is_not_blamed_on_a_cap(catalog):
+    spilling = recorded_launch("register-pressure", "tile.large")
+    assert spilling.counters[RAW["registers"]] == 255
+    found = named(one(catalog, spilling).findings)
+    assert "too-many-live-values" in found and "register-cap-spills" not in found
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "language"),
+    [
+        ("triton_poi_fused_add_0", None, "triton"),
+        ("softmax", "model.py:7", "triton"),
+        ("softmax", "softmax.cuh:7", "cuda"),
+        ("triton_like(float *)", None, "cuda"),
+        ("softmax", None, None),
+    ],
+)
+def test_the_language_is_inferred_only_where_the_file_tells(catalog, name, line, language):
+    assert one(catalog, Launch(name, lines={"inst_executed": line} if line else {})).language == language
+
+
 def test_any_subset_of_the_counters_can_be_diagnosed(catalog, pairs):
     chance = random.Random(0)
-    for slow, _ in pairs.values():
+    for (slow, _), _ in pairs.values():
         kept = {name: value for name, value in slow.counters.items() if chance.random() < 0.5}
         report = one(catalog, Launch("k", slow.arch, counters=kept))
         assert ("duration_us" in report.metrics) == (RAW["duration_ns"] in kept)
-        assert all(finding.because and 0.2 <= finding.score <= 1 for finding in report.findings)
+        assert all(finding.because and 0 < finding.score <= 1 for finding in report.findings)
 
 
 def test_few_metrics_are_not_enough_evidence(catalog):
@@ -97,7 +132,7 @@ def test_no_bundled_detector_fires_on_no_counters(catalog):
 
 
 def test_ceilings_are_those_of_the_very_card(catalog):
-    timed = {"duration_ns": 1e6, "needed_bytes": 2.8e9}
+    timed = {"duration_ns": 1e6, "needed_bytes": 2.95e9}
     h100, h200 = (one(catalog, launch(**timed), card) for card in ("h100", "h200"))
     assert (h100.verdict, h200.verdict) == ("at-limit", "not-enough-evidence")
     assert h200.metrics["of_copy_pct"] < 75
@@ -114,11 +149,12 @@ def test_an_impossible_rate_is_no_limit(catalog):
 def found(tmp_path):
     """Diagnoses a report of these metrics with a wiki of these pages."""
 
-    def run(pages, **metrics):
+    def run(pages, language=None, **metrics):
         (tmp_path / "wiki").mkdir(exist_ok=True)
         for id, page in pages.items():
             front = yaml.safe_dump({"id": id, "type": "pitfall", "title": id, "bottlenecks": ["memory"]} | page)
-            (tmp_path / f"wiki/{id}.md").write_text(f"---\n{front}---\n## Fix\n\nMend {id}.\n")
+            fixes = f"## Fix\n\nMend {id}.\n\n## Fix in Triton\n\nTune {id}.\n"
+            (tmp_path / f"wiki/{id}.md").write_text(f"---\n{front}---\n{fixes}")
         metrics = {"duration_ns": 500_000} | metrics
         rows = [
             ["ID", "Kernel Name", "CC", *(RAW[name] for name in metrics)],
@@ -126,7 +162,7 @@ def found(tmp_path):
             ["0", "k", "9.0", *map(str, metrics.values())],
         ]
         (tmp_path / "report.csv").write_text("\n".join(",".join(map(json.dumps, row)) for row in rows))
-        return Wiki.open(tmp_path / "wiki").diagnose(tmp_path / "report.csv")[0]
+        return Wiki.open(tmp_path / "wiki").diagnose(tmp_path / "report.csv", language=language)[0]
 
     return run
 
@@ -153,6 +189,35 @@ def test_ranking_is_by_share_with_a_cause_before_its_symptom(found):
     assert ids(found(pages, l2_hit_pct=1)) == ["symptom", "other", "cause"]
     pages["cause"] = detecting(share="0.3", explains=["symptom"])
     assert ids(found(pages, l2_hit_pct=1)) == ["cause", "symptom", "other"]
+
+
+def test_a_refining_page_takes_the_general_ones_place_and_never_fires_alone(found):
+    pages = {"general": detecting(share="0.7"), "special": detecting("l1_hit_pct < 10", None, refines=["general"])}
+    (finding,) = found(pages, l2_hit_pct=1, l1_hit_pct=2).findings
+    assert (finding.id, finding.refines, finding.score) == ("special", ["general"], 0.7)
+    assert finding.because == ["l1_hit_pct = 2", "l2_hit_pct = 1"]
+    assert ids(found(pages, l2_hit_pct=1, l1_hit_pct=50)) == ["general"]
+    assert ids(found(pages, l2_hit_pct=50, l1_hit_pct=2)) == []
+
+
+def test_pages_that_refine_each_other_end(found):
+    pages = {id: detecting() for id in "ab"}
+    for id, other in ("ab", "ba"):
+        pages[id]["detectors"].append({"when": "l2_hit_pct < 10", "refines": [other]})
+    assert len(found(pages, l2_hit_pct=1).findings) == 1
+
+
+def test_a_small_share_needs_a_lower_least_share(found):
+    pages = {"slight": detecting(share="0.1"), "last-step": detecting(share="0.1", least_share=0.08)}
+    assert ids(found(pages, l2_hit_pct=1)) == ["last-step"]
+
+
+def test_the_fix_is_in_the_kernels_language(found):
+    pages = {"misses": detecting()}
+    fixes = [found(pages, language, l2_hit_pct=1).findings[0].fix for language in (None, "cuda", "Triton")]
+    assert fixes == ["Mend misses.", "Mend misses.", "Tune misses."]
+    with pytest.raises(KbError, match="Choose cuda or triton"):
+        found(pages, "rust")
 
 
 def test_scope_and_a_broken_detector_leave_the_others_working(found):

@@ -144,7 +144,7 @@ def test_a_binary_report_through_ncu(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "ncu_report", None)
     monkeypatch.setenv("PATH", str(tmp_path))
     (launch,) = read_profile(io.BytesIO(b"NVR\0")).launches
-    assert (launch.counters, launch.opcodes) == ({DURATION: 1500}, {"FADD": 8})
+    assert (launch.counters[DURATION], launch.opcodes, launch.hot_loop.mix) == (1500, {"FADD": 8}, {"FADD": 1})
 
 
 def test_a_binary_report_through_the_module(monkeypatch):

@@ -1,0 +1,97 @@
+"""What a brief says of a profiled attempt, and which pages it sends. The counters are those of real records."""
+
+import pytest
+
+from kbagent.engine import Engine
+from kbagent.kinds import read_task
+from kbagent.outcome import Outcome, Profiled
+from kbagent.trial import Settings
+from kbtool.files import bundled_folder
+from kbtool.profiles.model import HotLine
+from tests.recorded import recorded_launch
+
+
+@pytest.fixture
+def start(tmp_path, card, scale_task):
+    """Starts a trial whose attempts have these profiles, each twice as fast as the last."""
+
+    def run(*profiles, tokens=2000, **settings):
+        waiting = list(profiles)
+
+        class Recorded(Engine):
+            def _evaluate(self, *_):
+                times = {"samples_us": [1e3], "rival_samples_us": [2e3] if len(waiting) < len(profiles) else []}
+                return Outcome(status="verified", card=card, profiled=waiting.pop(0), **times)
+
+        engine = Recorded(bundled_folder() / "wiki", lambda _: None, tokens=tokens)
+        return engine, engine.start(read_task(scale_task / "task.yaml"), tmp_path / "scale.trial", Settings(**settings))
+
+    return run
+
+
+def profiled(probe, row, **more):
+    return Profiled.of(recorded_launch(probe, row)).model_copy(update=more)
+
+
+def sent(brief):
+    return [id for id in brief.pages if f"({id}, " in brief.text]
+
+
+def test_each_brief_of_the_hopper_ladder_names_the_next_rung(start, tmp_path):
+    rungs = ["ladder.one_stage", "ladder.four_stages", "half_out.block_per_tile", "half_out.tma_store"]
+    engine, first = start(*(profiled("matmul-wgmma", rung) for rung in rungs))
+    briefs = [first, *(engine.submit(tmp_path / "scale.trial", {"kernel.cu": f"// {rung}"}) for rung in rungs[1:])]
+    expected = [["no-copy-overlap"], ["barrier-bound-loop"], ["exposed-epilogue"], []]
+    assert [brief.findings[:1] for brief in briefs] == [sent(brief)[:1] for brief in briefs] == expected
+    assert "At the hardware limit: tensor core rate" in briefs[-1].text
+
+
+def test_with_no_finding_it_says_so_and_sends_no_pitfall(start):
+    hot = [HotLine("kernel.cu:3", 61, "long_scoreboard", "FMUL")]
+    _, brief = start(profiled("pair-on-chip-memory", "banks.fixed", hot_lines=hot))
+    assert (brief.findings, brief.pages) == ([], [])
+    for said in ("No known pitfall applies", "Bottleneck: ", "Headroom: ", "kernel.cu:3: 61% of the samples"):
+        assert said in brief.text
+
+
+def test_a_focus_asks_for_pitfalls_that_were_not_found(start):
+    assert sent(start(profiled("pair-on-chip-memory", "banks.fixed"), focus="memory")[1])
+
+
+def test_the_shortest_brief_has_the_first_findings_page(start):
+    assert sent(start(profiled("pair-on-chip-memory", "banks.slow"), tokens=300)[1]) == ["bank-conflicts"]
+
+
+def test_a_librarys_kernel_is_named_as_one_and_gets_no_advice(start):
+    _, brief = start(profiled("register-pressure", "tile.large", name="nvjet_hsh", is_library=True))
+    assert "nvjet_hsh of attempt 0, which is a library's kernel" in brief.text
+    assert (brief.findings, brief.pages) == ([], [])
+
+
+def test_it_says_how_little_is_left_beside_a_library_call(start):
+    _, brief = start(profiled("pair-on-chip-memory", "banks.slow", name="gelu", share_pct=20, library_pct={"gemm": 80}))
+    assert "Diagnosed: gelu of attempt 0, with 20% of the GPU time." in brief.text
+    assert "above all gemm, take 80%" in brief.text and "at most 1.25× as fast" in brief.text
+
+
+def test_code_in_a_page_survives(start, small_wiki, tmp_path):
+    page = small_wiki / "waiting.md"
+    code = "```python\nmatmul[grid](a, b)\n```"
+    page.write_text(
+        page.read_text() + f"{code}\n\nLaunch `norm[(rows,)](x)`, as [the guide](https://example.org) says.\n"
+    )
+    engine, _ = start(profiled("pair-on-chip-memory", "banks.fixed"), focus="latency")
+    engine.wiki = small_wiki
+    text = engine.status(tmp_path / "scale.trial").text
+    assert code in text and "Launch `norm[(rows,)](x)`, as the guide says." in text
+
+
+def test_the_report_credits_only_the_pitfalls_that_were_named(start, kbtool, tmp_path):
+    slow, folder = profiled("pair-on-chip-memory", "banks.slow"), tmp_path / "scale.trial"
+    engine, first = start(slow, slow, slow)
+    assert first.findings[0] == "bank-conflicts"
+    engine.submit(folder, {"kernel.cu": "// one"})
+    engine.submit(folder, {"kernel.cu": "// two"}, pitfalls=["strided-loads"])
+    assert kbtool("trial", "finish", "--wiki", "bundled").status == 0
+    report = (folder / "report.md").read_text()
+    assert "strided-loads" in report and "bank-conflicts" not in report
