@@ -14,7 +14,7 @@ from kbtool.profiles.report import KernelReport
 from kbtool.search.filters import listing, select
 
 SPEED_BOTTLENECKS = ("memory", "compute", "latency", "launch")
-FOCUS_PITFALLS = 4  # beyond the findings; more would only be cited by id
+UNCHECKED_PITFALLS = 4  # beyond the findings; more would only be cited by id
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,8 @@ def advise(trial: Trial, catalog: Catalog) -> Advice:
     skills = [each for each in usable if each.type == "skill" and operator in each.operators]
     skills.sort(key=lambda each: (each.id != operator, each.operators[:1] != [operator]))
     more = _unchecked_pitfalls(usable, report, wanted, operator, catalog)
-    asked_for = more[:FOCUS_PITFALLS] if focus else []
+    # A team's own pages are about its own kernels, so their bottleneck and operator are reason enough to send them.
+    asked_for = [each for each in more if focus or each.private][:UNCHECKED_PITFALLS]
 
     pages = [*_explaining(last.errors, catalog), *found, *_explaining(last.warnings, catalog), *skills[:1], *asked_for]
     card = card_model(outcome.card.name) if outcome.card else None

@@ -5,7 +5,7 @@ import sys
 from pydantic import BaseModel
 
 from kbagent.advice import Advice, advise
-from kbagent.brief_diagnosis import diagnosis_lines
+from kbagent.brief_diagnosis import NO_PROFILE, diagnosis_lines
 from kbagent.brief_pages import fit_pages
 from kbagent.outcome import CompileProblem
 from kbagent.stopping import Stop, next_round, shares, stop_reason
@@ -114,7 +114,7 @@ def _status_lines(trial: Trial, advice: Advice, reached: dict[str, float]) -> li
         lines.append(f"Checked by {'; '.join(best.outcome.checks)}.")
     # What the start found out about the task holds for every attempt.
     lines += [f"Note: {note}" for note in dict.fromkeys([*trial.attempt(0).outcome.notes, *best.outcome.notes])]
-    return lines + (diagnosis_lines(trial, advice.report) if advice.report else [])
+    return lines + (diagnosis_lines(trial, advice.report) if advice.report else [NO_PROFILE])
 
 
 def _tried_lines(trial: Trial) -> list[str]:

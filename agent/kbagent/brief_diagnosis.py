@@ -9,6 +9,7 @@ from kbtool.profiles.summary import bottleneck_sentence, headroom_sentence
 SHOWN_FINDINGS = 3
 SHOWN_READINGS = 4
 MOSTLY_LIBRARY_PCT = 50
+NO_PROFILE = "No kernel was profiled, so nothing is known of where the time goes."
 
 
 def _kernel_sentence(trial: Trial, profiled: Profiled) -> str:
