@@ -187,32 +187,44 @@ def check_skipped(text: str, scope: Mapping[str, Any]) -> None:
                 continue
 
 
-def _value(node: ast.expr, scope: Mapping[str, Any]) -> Any:
-    match node:
-        case ast.Constant(value):
-            return value
-        case ast.Name(name):
-            if name not in scope:
-                raise UnknownNameError(f"unknown name '{name}'. {suggest(name, scope)}")
-            return scope[name]
-        case ast.Attribute(owner, name):
-            return _table(_value(owner, scope)).member(name)
-        case ast.BinOp(left, op, right):
-            return _each(_ARITHMETIC[type(op)], [_value(left, scope), _value(right, scope)])
-        case ast.UnaryOp(op, operand):
-            return _each(_ARITHMETIC.get(type(op), operator.not_), [_value(operand, scope)])
-        case ast.BoolOp(op, parts):
-            return _decide((_single(_value(part, scope)) for part in parts), isinstance(op, ast.Or))
-        case ast.Compare(left, ops, rest):
-            sides = [_value(side, scope) for side in (left, *rest)]
-            links = [_each(_COMPARISONS[type(op)], sides[at : at + 2], text=True) for at, op in enumerate(ops)]
-            return links[0] if len(links) == 1 else _each(lambda *each: _decide(list(each), False), links, unknown=True)
-        case ast.IfExp(test, body, otherwise):
-            choice = _single(_value(test, scope))
-            return None if choice is None else _value(body if choice else otherwise, scope)
-        case ast.Call(table, [], conditions):
-            return _table(_value(table, scope)).narrow({str(c.arg): _value(c.value, scope) for c in conditions})
-    assert isinstance(node, ast.Call)
+def _value(node: Any, scope: Mapping[str, Any]) -> Any:
+    """The commonest nodes come first, and `match` is avoided: lint walks about 400,000 of them."""
+    kind = type(node)
+    if kind is ast.Name:
+        if node.id not in scope:
+            raise UnknownNameError(f"unknown name '{node.id}'. {suggest(node.id, scope)}")
+        return scope[node.id]
+    if kind is ast.Constant:
+        return node.value
+    if kind is ast.Compare:
+        return _comparison(node, scope)
+    if kind is ast.BoolOp:
+        return _decide((_single(_value(part, scope)) for part in node.values), type(node.op) is ast.Or)
+    if kind is ast.BinOp:
+        return _each(_ARITHMETIC[type(node.op)], [_value(node.left, scope), _value(node.right, scope)])
+    if kind is ast.UnaryOp:
+        return _each(_ARITHMETIC.get(type(node.op), operator.not_), [_value(node.operand, scope)])
+    if kind is ast.Attribute:
+        return _table(_value(node.value, scope)).member(node.attr)
+    if kind is ast.IfExp:
+        choice = _single(_value(node.test, scope))
+        return None if choice is None else _value(node.body if choice else node.orelse, scope)
+    return _call(node, scope)
+
+
+def _comparison(node: ast.Compare, scope: Mapping[str, Any]) -> Any:
+    sides = [_value(node.left, scope), _value(node.comparators[0], scope)]
+    if len(node.ops) == 1:
+        return _each(_COMPARISONS[type(node.ops[0])], sides, text=True)
+    sides += [_value(side, scope) for side in node.comparators[1:]]
+    links = [_each(_COMPARISONS[type(op)], sides[at : at + 2], text=True) for at, op in enumerate(node.ops)]
+    return _each(lambda *each: _decide(list(each), False), links, unknown=True)
+
+
+def _call(node: ast.Call, scope: Mapping[str, Any]) -> Any:
+    if not node.args:
+        table = _table(_value(node.func, scope))
+        return table.narrow({str(each.arg): _value(each.value, scope) for each in node.keywords})
     name, arguments = _function(node), [_value(argument, scope) for argument in node.args]
     if name in _ON_NUMBERS:
         return _each(_ON_NUMBERS[name], arguments)
@@ -223,7 +235,7 @@ def _value(node: ast.expr, scope: Mapping[str, Any]) -> Any:
 
 
 def _single(value: Any) -> Any:
-    if isinstance(value, list | Selectable):
+    if type(value) is not bool and isinstance(value, list | Selectable):
         raise KbError("several rows are used as one truth value. Narrow them, or use all() or any().")
     return value
 

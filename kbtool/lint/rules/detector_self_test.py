@@ -30,7 +30,10 @@ def row_launch(row: Row, card: Card, language: str | None, *, with_work: bool) -
 def _pair_faults(page: Page, rows: tuple[Row, Row], card: Card, rivals: list[Entry], *, with_work: bool) -> list[str]:
     language = "triton" if page.meta.languages == ["triton"] else None
     rivals = [each for each in rivals if each.applies_to(arch_number(card.arch))]
-    slow, fixed = (rank(rivals, metrics_of(row_launch(row, card, language, with_work=with_work))) for row in rows)
+    slow_metrics, fixed_metrics = (metrics_of(row_launch(row, card, language, with_work=with_work)) for row in rows)
+    slow = rank(rivals, slow_metrics)
+    refines = any(detector.refines for detector in page.meta.detectors)
+    fixed = rank([each for each in rivals if refines or each.id == page.id], fixed_metrics)
     faults = []
     if not any(each.stands_for(page.id) for each in slow):
         faults.append(f"The detector misses its slow kernel on the {card.name}. Loosen `when`, or raise `share`.")
