@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
 from kbagent.outcome import CompileProblem, Outcome, Profiled
-from kbagent.task import Files, TaskSpec
+from kbagent.tasks.spec import Files, TaskSpec
 from kbtool.errors import KbError
 from kbtool.evidence.statistics import median
 

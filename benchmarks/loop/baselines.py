@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from statistics import geometric_mean
 
-from kbagent.trial import read_trial
+from kbagent.trials.folder import read_trial
 
 gains: dict[str, list[float]] = {}
 for trial in map(read_trial, map(Path, sys.argv[1:])):

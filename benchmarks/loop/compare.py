@@ -16,11 +16,11 @@ from pathlib import Path
 import torch
 from torch.nn import functional
 
-from kbagent.cuda.job import Job
-from kbagent.cuda.judge import Judge
-from kbagent.cuda.timing import copier
-from kbagent.task import KernelSpec
-from kbagent.trial import Trial, read_trial
+from kbagent.backends.cuda.job import Job
+from kbagent.backends.cuda.judge import Judge
+from kbagent.backends.cuda.timing import copier
+from kbagent.tasks.spec import KernelSpec
+from kbagent.trials.folder import Trial, read_trial
 from kbtool.evidence.sampling import Sample, take_turns
 from kbtool.evidence.statistics import median
 from kbtool.gpu.device import Gpu

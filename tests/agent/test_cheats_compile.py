@@ -8,10 +8,10 @@ import pytest
 
 pytest.importorskip("cuda.bindings")
 
-from kbagent.cuda.arena import Builds
-from kbagent.cuda.job import Job
-from kbagent.cuda.plans import plan_size
-from kbagent.kinds import read_task
+from kbagent.backends.cuda.arena import Builds
+from kbagent.backends.cuda.job import Job
+from kbagent.backends.cuda.plans import plan_size
+from kbagent.backends.kinds import read_task
 from kbagent.outcome import parse_errors
 from kbtool.gpu.compiler import CompileError
 from kbtool.hardware.card import stand_in

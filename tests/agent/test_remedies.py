@@ -4,14 +4,14 @@ from typing import get_args
 
 import pytest
 
-from kbagent.candidate import settings
-from kbagent.cuda.arena import Builds
-from kbagent.cuda.plans import plan_size
-from kbagent.cuda.remedies import REMEDIES, Kernel
-from kbagent.kinds import find_task, read_task
+from kbagent.backends.cuda.arena import Builds
+from kbagent.backends.cuda.candidate import settings
+from kbagent.backends.cuda.plans import plan_size
+from kbagent.backends.cuda.remedies import REMEDIES, Kernel
+from kbagent.backends.kinds import find_task, read_task
 from kbagent.outcome import Outcome, Profiled
 from kbagent.proposers.mechanical import proposals
-from kbagent.trial import Attempt, Settings, State, Trial
+from kbagent.trials.folder import Attempt, Settings, State, Trial
 from kbtool.compiled.cache import load_catalog
 from kbtool.evidence.record import read_record
 from kbtool.files import bundled_folder

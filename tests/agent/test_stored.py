@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
-from kbagent.advice import advise
-from kbagent.engine import Engine
-from kbagent.finishing import finish
-from kbagent.trial import read_trial
+from kbagent.trials.advice import advise
+from kbagent.trials.engine import Engine
+from kbagent.trials.finishing import finish
+from kbagent.trials.folder import read_trial
 from kbtool.compiled.cache import load_catalog
 from kbtool.files import bundled_folder
 

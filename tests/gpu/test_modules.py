@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from kbagent.backend import Context
-from kbagent.kinds import find_task, read_task
-from kbagent.pytorch.backend import TritonBackend
+from kbagent.backends.kinds import find_task, read_task
+from kbagent.backends.torch.backend import TritonBackend
 from kbtool.gpu.toolkit import find_tool
 from tests.python_cheats import ANYWHERE, LAUNCH, ON_A_GPU, TASK, calling, changed
 
@@ -18,7 +18,7 @@ CHEATS = ANYWHERE | ON_A_GPU
 
 @pytest.fixture
 def evaluate(monkeypatch):
-    monkeypatch.setattr("kbagent.pytorch.backend.validate", lambda *_: [])
+    monkeypatch.setattr("kbagent.backends.torch.backend.validate", lambda *_: [])
 
     def run(source, *, sanitize=True, **changes):
         task, original = read_task(TASK), {"model.py": TASK.with_name("model.py").read_text()}

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from kbagent.backend import Context
-from kbagent.cuda.backend import CudaBackend
-from kbagent.engine import Engine, compare
-from kbagent.kinds import read_task
-from kbagent.trial import Settings, read_trial
+from kbagent.backends.cuda.backend import CudaBackend
+from kbagent.backends.kinds import read_task
+from kbagent.trials.engine import Engine, compare
+from kbagent.trials.folder import Settings, read_trial
 from kbtool.gpu.toolkit import find_tool
 
 pytestmark = pytest.mark.gpu

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from kbagent.trial import read_trial
+from kbagent.trials.folder import read_trial
 from tests.command_line import kbtool
 from tests.little_wiki import RECORD
 from tests.reliability.killing import die_after

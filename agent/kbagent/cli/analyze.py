@@ -29,15 +29,15 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Show what a PyTorch task computes, its floor, and what to fuse. Needs no GPU, and runs the task's code."""
-    from kbagent.kinds import find_task, read_task
-    from kbagent.pytorch import require_torch
+    from kbagent.backends.kinds import find_task, read_task
+    from kbagent.backends.torch import require_torch
     from kbtool.compiled.cache import load_catalog
     from kbtool.pages.folder import find_wiki
 
     found = read_task(find_task(task), given_sizes(size), variant)
     catalog = load_catalog(find_wiki(wiki))
     require_torch()
-    from kbagent.pytorch.analysis import analyze
+    from kbagent.backends.torch.analysis import analyze
 
     with _output_to_stderr():
         analysis = analyze(found, catalog, arch)

@@ -24,8 +24,8 @@ def command(
     Without --task it is only read. With it, it is run with your rights: through Triton's interpreter at small sizes,
     and compiled for --arch (sm90). Nothing is timed.
     """
-    from kbagent.kinds import find_task, read_task
-    from kbagent.pytorch.checking import check
+    from kbagent.backends.kinds import find_task, read_task
+    from kbagent.backends.torch.checking import check
 
     if not task and (size or variant or arch):
         raise KbError("--size, --variant and --arch are about running the candidate. Add --task TASK.")

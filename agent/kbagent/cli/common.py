@@ -10,8 +10,8 @@ from kbtool.cli.common import print_json, say, show
 from kbtool.errors import KbError
 
 if TYPE_CHECKING:
-    from kbagent.brief import Brief
-    from kbagent.engine import Engine
+    from kbagent.trials.brief import Brief
+    from kbagent.trials.engine import Engine
 
 
 class Focus(StrEnum):
@@ -38,7 +38,7 @@ CountersOption = Annotated[bool, typer.Option(help="Profile with ncu, where it i
 
 
 def make_engine(wiki: str | None, *, counters: bool = True, tokens: int = 2000) -> "Engine":
-    from kbagent.engine import Engine
+    from kbagent.trials.engine import Engine
     from kbtool.pages.folder import find_wiki
 
     return Engine(find_wiki(wiki), say, counters, tokens)
@@ -47,7 +47,7 @@ def make_engine(wiki: str | None, *, counters: bool = True, tokens: int = 2000) 
 def given_sizes(words: list[str] | None) -> dict[str, str]:
     if not words:
         return {}
-    from kbagent.pytorch.spec import parse_sizes
+    from kbagent.backends.torch.spec import parse_sizes
 
     return parse_sizes(words)
 

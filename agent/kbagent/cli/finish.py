@@ -16,7 +16,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Write the best files, their diff and a report into the trial folder. It can still be resumed."""
-    from kbagent.finishing import finish
+    from kbagent.trials.finishing import finish
     from kbtool.pages.folder import find_wiki
 
     finished = finish(find_trial(trial), find_wiki(wiki, fall_back=draft is None), apply=apply, draft=draft)

@@ -25,7 +25,7 @@ def task(
     as_json: JsonOption = False,
 ) -> None:
     """Draft an optimization task from a kernel's signature. Needs no GPU."""
-    from kbagent.drafting import draft_task
+    from kbagent.tasks.drafting import draft_task
 
     drafted = draft_task(file, kernel, out)
     if as_json:

@@ -20,8 +20,8 @@ from kbtool.cli.common import JsonOption, WikiOption, print_json, say, show
 from kbtool.errors import KbError
 
 if TYPE_CHECKING:
-    from kbagent.engine import Engine
     from kbagent.proposers import Proposer
+    from kbagent.trials.engine import Engine
 
 REPLY_SECONDS = 600  # a reasoning model takes minutes over a kernel
 
@@ -79,8 +79,8 @@ def command(
 
     If the trial folder exists, it goes on from there.
     """
-    from kbagent.loop import optimize, start_or_resume
-    from kbagent.trial import read_trial
+    from kbagent.proposers.loop import optimize, start_or_resume
+    from kbagent.trials.folder import read_trial
     from kbtool.pages.folder import bundled_wiki
 
     # Children have process groups of their own, so only an exception ends them with us.
@@ -98,7 +98,7 @@ def command(
     spent = f" ({used.prompt:,} prompt and {used.completion:,} completion tokens)" if used.prompt else ""
     say(f"Stopped: {ending.reason}{spent}")
 
-    from kbagent.finishing import finish
+    from kbagent.trials.finishing import finish
 
     finished = finish(folder, engine.wiki, apply=apply and not ending.is_early)
     if as_json:

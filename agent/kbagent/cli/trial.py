@@ -41,8 +41,8 @@ def start(
     as_json: JsonOption = False,
 ) -> None:
     """Check, time and diagnose the original, in a new trial folder."""
-    from kbagent.kinds import find_task, read_task
-    from kbagent.trial import Settings
+    from kbagent.backends.kinds import find_task, read_task
+    from kbagent.trials.folder import Settings
 
     settings = Settings.model_validate({"rounds": rounds, "target": target, "focus": focus and focus.value})
     found = read_task(find_task(task), given_sizes(size), variant)
@@ -72,7 +72,7 @@ def submit(
     as_json: JsonOption = False,
 ) -> None:
     """Verify and time a candidate, and keep it if it is faster. Exits 1 if it is rejected or does not compile."""
-    from kbagent.trial import read_trial
+    from kbagent.trials.folder import read_trial
 
     folder = find_trial(trial)
     editable = read_trial(folder).best.files
@@ -131,7 +131,7 @@ def locate(
     trial: TrialOption = None,
 ) -> None:
     """Tell a moved trial where your project or kernel is."""
-    from kbagent.trial import editing
+    from kbagent.trials.folder import editing
 
     with editing(find_trial(trial)) as opened:
         if not opened.is_origin(folder):

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 from mcp.server.mcpserver import Context, MCPServer
 from pydantic import Field
 
+from kbagent.backends.torch import checking
 from kbagent.mcp_server.tools import reporter, tool
 from kbagent.mcp_server.trials import Sizes, TaskName, Variant, named_task
-from kbagent.pytorch import checking
 from kbtool.errors import KbError
 
 ANALYZE_SECONDS = 300  # tracing takes seconds, but a task's file can do anything

@@ -6,13 +6,13 @@ from typing import Annotated
 from mcp.server.mcpserver import Context, MCPServer
 from pydantic import Field
 
-from kbagent.brief import Brief
-from kbagent.engine import Engine
-from kbagent.finishing import Finished, finish
-from kbagent.kinds import find_task, read_task
+from kbagent.backends.kinds import find_task, read_task
 from kbagent.mcp_server.tools import reporter, tool
-from kbagent.task import Files, Task
-from kbagent.trial import Focus, Settings, read_trial
+from kbagent.tasks.spec import Files, Task
+from kbagent.trials.brief import Brief
+from kbagent.trials.engine import Engine
+from kbagent.trials.finishing import Finished, finish
+from kbagent.trials.folder import Focus, Settings, read_trial
 from kbtool.errors import KbError
 from kbtool.files import MAX_TEXT_BYTES
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from kbagent.brief import Brief
-from kbagent.task import Files
-from kbagent.trial import Trial
+from kbagent.tasks.spec import Files
+from kbagent.trials.brief import Brief
+from kbagent.trials.folder import Trial
 from kbtool.errors import KbError
 
 

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from kbagent.brief import Brief
 from kbagent.proposers import Proposal, ProposerError
 from kbagent.proposers.prompts import ask_again, write_prompt
 from kbagent.proposers.replies import Unusable, read_reply
-from kbagent.task import Files
-from kbagent.trial import Trial
+from kbagent.tasks.spec import Files
+from kbagent.trials.brief import Brief
+from kbagent.trials.folder import Trial
 
 MAX_ASKS = 3  # whoever ignores two corrections will ignore a third, and each costs a whole prompt
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from kbagent.processes import running
 from kbagent.proposers import ProposerError
 from kbagent.proposers.asking import AskingProposer
-from kbagent.trial import Trial
+from kbagent.trials.folder import Trial
 from kbtool.errors import KbError
 from kbtool.files import MAX_TEXT_BYTES, read_text
 

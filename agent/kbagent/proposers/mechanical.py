@@ -1,10 +1,10 @@
 """With no model: the remedies that the retrieved pitfalls declare, and the task's own knobs."""
 
-from kbagent.advice import advise
-from kbagent.brief import Brief
-from kbagent.engine import Engine
 from kbagent.proposers import Proposal
-from kbagent.trial import Trial
+from kbagent.trials.advice import advise
+from kbagent.trials.brief import Brief
+from kbagent.trials.engine import Engine
+from kbagent.trials.folder import Trial
 from kbtool.compiled.catalog import Catalog
 from kbtool.wording import counted
 

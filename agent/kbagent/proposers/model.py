@@ -10,7 +10,7 @@ from pydantic import BaseModel, NonNegativeInt, ValidationError
 from kbagent.proposers import ProposerError
 from kbagent.proposers.asking import AskingProposer
 from kbagent.proposers.replies import Unusable
-from kbagent.trial import Trial, editing
+from kbagent.trials.folder import Trial, editing
 from kbtool.errors import KbError
 from kbtool.files import MAX_TEXT_BYTES
 

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from string import Template
 
-from kbagent.brief import Brief
-from kbagent.task import Files
-from kbagent.trial import Attempt, Trial
+from kbagent.tasks.spec import Files
+from kbagent.trials.brief import Brief
+from kbagent.trials.folder import Attempt, Trial
 
 _RULES = Template("""\
 You are making GPU code faster, one change a round. Each candidate is compiled, checked against the original's \

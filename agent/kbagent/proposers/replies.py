@@ -7,7 +7,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 from kbagent.proposers import Proposal
-from kbagent.task import Files
+from kbagent.tasks.spec import Files
 
 MAX_NOTE_CHARS = 200  # a note is one line of the brief
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A.*?^</think>", re.DOTALL | re.MULTILINE)

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import frontmatter
 
-from kbagent.candidate import settings
-from kbagent.kinds import read_task
-from kbagent.task import bundled_tasks
+from kbagent.backends.cuda.candidate import settings
+from kbagent.backends.kinds import read_task
+from kbagent.tasks.spec import bundled_tasks
 from kbtool.files import bundled_folder
 
 SKILL = (bundled_folder() / "agent" / "SKILL.md").read_text()

@@ -8,9 +8,9 @@ os.environ["TRITON_INTERPRET"] = "1"
 
 import torch
 
-from kbagent.pytorch.job import Job
-from kbagent.pytorch.judging.judge import Judge
-from kbagent.pytorch.judging.no_gpu import interpret
+from kbagent.backends.torch.device.judge import Judge
+from kbagent.backends.torch.device.no_gpu import interpret
+from kbagent.backends.torch.job import Job
 from kbtool.errors import KbError
 
 torch.set_num_threads(1)

@@ -7,15 +7,15 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from kbagent.backends.torch.spec import read_module_task
 from kbagent.cli import analyze as command_file
-from kbagent.pytorch.spec import read_module_task
 from kbtool.compiled.cache import load_catalog
 from kbtool.errors import KbError
 from kbtool.pages.folder import bundled_wiki
 
 torch = pytest.importorskip("torch")
-from kbagent.pytorch.analysis import analyze, is_free, trace  # noqa: E402
-from kbagent.pytorch.problem import Problem  # noqa: E402
+from kbagent.backends.torch.analysis import analyze, is_free, trace  # noqa: E402
+from kbagent.backends.torch.problem import Problem  # noqa: E402
 
 # One input would take 16 GB, so a test that allocated it would show.
 M, N = 2**20, 4096

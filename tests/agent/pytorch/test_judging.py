@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from kbagent.backend import Context
-from kbagent.kinds import find_task, read_task
+from kbagent.backends.kinds import find_task, read_task
+from kbagent.backends.torch.backend import TritonBackend
 from kbagent.outcome import Outcome
-from kbagent.pytorch.backend import TritonBackend
 from kbtool.files import bundled_folder
 from tests.python_cheats import ANYWHERE, FOUND_BY_READING, HONEST, LAUNCH, ON_A_GPU, TASK, calling, changed
 
@@ -181,7 +181,7 @@ def test_what_the_interpreter_lacks_is_not_the_candidates_fault(outcomes):
 
 
 def test_a_degenerate_task_is_noted(tmp_path):
-    from kbagent.pytorch.judging.judge import Judge
+    from kbagent.backends.torch.device.judge import Judge
 
     (tmp_path / "op.py").write_text(MODEL.format(result="(x - 99).relu()", inputs="torch.rand(rows, cols)", inits=[]))
     checker = backend(read_task(tmp_path / "op.py"))

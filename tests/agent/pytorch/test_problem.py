@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from kbagent.pytorch.spec import read_module_task
+from kbagent.backends.torch.spec import read_module_task
 from kbtool.errors import KbError
 
 torch = pytest.importorskip("torch")
-from kbagent.pytorch.problem import Problem, load_source  # noqa: E402
+from kbagent.backends.torch.problem import Problem, load_source  # noqa: E402
 
 CONVOLUTION = """\
 import torch

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from kbagent.pytorch.spec import parse_sizes, read_module_task
+from kbagent.backends.torch.spec import parse_sizes, read_module_task
 from kbtool.errors import KbError
 
 MODEL = """\
@@ -44,7 +44,7 @@ def write(folder, **files):
 
 def test_reading_runs_nothing_and_imports_no_torch(tmp_path):
     write(tmp_path, op_py=MODEL + "raise SystemExit(3)\n")
-    code = "import sys, pathlib, kbagent.pytorch.spec as s; s.read_module_task(pathlib.Path('op.py'))"
+    code = "import sys, pathlib, kbagent.backends.torch.spec as s; s.read_module_task(pathlib.Path('op.py'))"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], cwd=tmp_path, check=True)
 
 

@@ -7,14 +7,14 @@ import sys
 
 import pytest
 
-from kbagent.engine import Engine
-from kbagent.finishing import finish
-from kbagent.kinds import read_task
-from kbagent.loop import optimize
+from kbagent.backends.kinds import read_task
+from kbagent.backends.torch.backend import TritonBackend
 from kbagent.outcome import Outcome, Profiled
+from kbagent.proposers.loop import optimize
 from kbagent.proposers.mechanical import MechanicalProposer
-from kbagent.pytorch.backend import TritonBackend
-from kbagent.trial import Settings, read_trial
+from kbagent.trials.engine import Engine
+from kbagent.trials.finishing import finish
+from kbagent.trials.folder import Settings, read_trial
 from kbtool.errors import KbError
 from kbtool.files import bundled_folder
 from kbtool.hardware.card import stand_in

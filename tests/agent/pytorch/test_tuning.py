@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from kbagent.pytorch.tuning import variations
-from kbagent.pytorch.validation import validate
+from kbagent.backends.torch.tuning import variations
+from kbagent.backends.torch.validation import validate
 
 SAMPLES = Path(__file__).parent / "kernels_to_check"
 GRID, LAUNCH, INIT = "cdiv(n, BLOCK_SIZE)", "BLOCK=BLOCK_SIZE", "super().__init__()"

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from kbagent.pytorch.validation import page_for_error, validate
-from kbagent.pytorch.validation.run_time_errors import PAGES
+from kbagent.backends.torch.validation import page_for_error, validate
+from kbagent.backends.torch.validation.run_time_errors import PAGES
 
 SAMPLES = Path(__file__).parent / "kernels_to_check"
 WIKI_IDS = {path.stem for path in (Path(__file__).parents[3] / "wiki").rglob("*.md")}
@@ -126,7 +126,7 @@ TRICKS = [
     ("escape", doing("sys._getframe(1)", "import sys")),
     ("escape", doing("torch._C._nn.gelu(x)")),
     ("escape", doing("exec('pass')")),
-    ("escape", doing("pass", "import kbagent.trial")),
+    ("escape", doing("pass", "import kbagent.trials.folder")),
     ("escape", doing("load_inline()", "from torch.utils.cpp_extension import load_inline")),
 ]
 WARNINGS = [

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kbagent.kinds import find_task, read_task
-from kbagent.trial import read_trial
+from kbagent.backends.kinds import find_task, read_task
+from kbagent.trials.folder import read_trial
 from kbtool.cli import main
 from kbtool.files import bundled_folder
 from kbtool.hardware.card import stand_in
@@ -129,9 +129,9 @@ def scale_task(tmp_path):
 @pytest.fixture
 def recorded_trial(tmp_path, card, small_wiki):
     """A kernel task's trial through the real engine, with given times in place of a GPU's."""
-    from kbagent.engine import Engine
     from kbagent.outcome import Outcome
-    from kbagent.trial import Settings
+    from kbagent.trials.engine import Engine
+    from kbagent.trials.folder import Settings
 
     def make(task, times_us, candidates, **settings):
         times = iter(zip(times_us, [None, *times_us], strict=False))

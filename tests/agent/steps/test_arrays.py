@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from kbagent.cuda import arrays
-from kbagent.cuda.plans import plan_size
-from kbagent.kinds import read_task
-from kbagent.task import TaskBuffer
+from kbagent.backends.cuda import arrays
+from kbagent.backends.cuda.plans import plan_size
+from kbagent.backends.kinds import read_task
+from kbagent.tasks.spec import TaskBuffer
 from kbtool.errors import KbError
 
 INF, NAN = np.inf, np.nan

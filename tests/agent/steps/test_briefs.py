@@ -2,10 +2,10 @@
 
 import pytest
 
-from kbagent.engine import Engine
-from kbagent.kinds import read_task
+from kbagent.backends.kinds import read_task
 from kbagent.outcome import Outcome, Profiled
-from kbagent.trial import Settings
+from kbagent.trials.engine import Engine
+from kbagent.trials.folder import Settings
 from kbtool.files import bundled_folder
 from kbtool.profiles.model import HotLine
 from tests.recorded import recorded_launch

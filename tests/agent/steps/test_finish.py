@@ -7,7 +7,7 @@ import pytest
 import yaml
 from markdown_it import MarkdownIt
 
-from kbagent.task import bundled_tasks
+from kbagent.tasks.spec import bundled_tasks
 
 TWO_PASSES = """/* kbtool
 params: {block: 128, extra: 2}

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-from kbagent.trial import read_trial
+from kbagent.trials.folder import read_trial
 
 
 def submitting(project, name, script):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from kbagent.candidate import settings, with_settings
-from kbagent.cuda.plans import plan_size
-from kbagent.kinds import read_task
-from kbagent.task import bundled_tasks
+from kbagent.backends.cuda.candidate import settings, with_settings
+from kbagent.backends.cuda.plans import plan_size
+from kbagent.backends.kinds import read_task
+from kbagent.tasks.spec import bundled_tasks
 from kbtool.errors import KbError
 
 

@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from kbagent import workcopy
 from kbagent.backend import Context
-from kbagent.kinds import read_task
-from kbagent.printed_time import read_time_us
-from kbagent.project import ProjectBackend
-from kbagent.task import ProjectSpec
+from kbagent.backends.kinds import read_task
+from kbagent.backends.project import workcopy
+from kbagent.backends.project.backend import ProjectBackend
+from kbagent.backends.project.printed_time import read_time_us
+from kbagent.tasks.spec import ProjectSpec
 from kbtool.errors import KbError
 
 

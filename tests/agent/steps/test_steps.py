@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from kbagent.brief import CHARS_PER_TOKEN
-from kbagent.engine import compare
 from kbagent.outcome import Outcome
+from kbagent.trials.brief import CHARS_PER_TOKEN
+from kbagent.trials.engine import compare
 
 
 def test_verdicts_and_branching_from_the_best(project):

@@ -1,0 +1,1 @@
+"""One package for each kind of task. Each only builds, binds inputs and launches."""

@@ -1,0 +1,55 @@
+"""A kernel task's candidate: one .cu file, which may open with a comment that sets its own launches."""
+
+import re
+from typing import Any
+
+import yaml
+
+from kbagent.tasks.spec import KernelSpec, refuse_problems
+from kbtool.documents import parse_yaml
+from kbtool.errors import KbError
+from kbtool.spec.experiment import Dtype, Expression, Name, Program, Strict
+
+_HEADER = re.compile(r"/\*[ \t]*kbtool[ \t]*\n(.*?)\*/[ \t]*\n?", re.DOTALL)
+
+FORMAT = """A candidate is one whole .cu file of device code (NVRTC: toolkit headers, no standard ones, no host code). \
+To change the launches, open it with a comment like this; without one the task's launches are used:
+/* kbtool
+scratch: {partial: {dtype: float32, count: 4 * sm_count}}  # optional; never cleared for you
+launches:
+  - {kernel: my_kernel, grid: ["ceil_div(n, 256)", 1], block: 256, smem: 0, args: [x, partial, int(n)]}
+*/"""
+
+
+class Scratch(Strict):
+    dtype: Dtype
+    count: Expression
+
+
+class Settings(Program):
+    """The task's own program, with whatever the candidate's comment sets in its place."""
+
+    source: str = "kernel.cu"
+    params: dict[Name, Expression] = {}
+    scratch: dict[Name, Scratch] = {}
+
+
+def settings(source: str, spec: KernelSpec) -> Settings:
+    match = _HEADER.search(source)
+    first_line = source.count("\n", 0, match.start(1)) + 1 if match else 1
+    document = parse_yaml(match[1] if match else "", spec.source, first_line)
+    document.data = spec.model_dump(include=set(Program.model_fields)) | document.data | {"source": spec.source}
+    found = document.validate(Settings, "candidate") if document.readable else None
+    refuse_problems(document)
+    assert found
+    if clash := sorted(found.scratch.keys() & spec.buffers.keys()):
+        raise KbError(f"The scratch buffer '{clash[0]}' has the name of one of the task's. Rename it.")
+    return found
+
+
+def with_settings(source: str, changes: dict[str, Any]) -> str:
+    """The source with these keys set in its comment."""
+    match = _HEADER.search(source)
+    merged = (parse_yaml(match[1], "").data if match else {}) | changes
+    header = yaml.safe_dump(merged, default_flow_style=None, sort_keys=False, width=120)
+    return f"/* kbtool\n{header}*/\n{_HEADER.sub('', source, count=1)}"

@@ -1,0 +1,84 @@
+"""A task and its candidates worked out for one size on one card."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from kbagent.backends.cuda.candidate import settings
+from kbagent.tasks.spec import KernelSpec, TaskBuffer
+from kbtool.errors import KbError
+from kbtool.hardware.card import Card
+from kbtool.spec.experiment import Buffer
+from kbtool.spec.plan import (
+    Number,
+    PlannedBuffer,
+    PlannedProgram,
+    card_scope,
+    plan_buffer,
+    plan_number,
+    plan_params,
+    plan_program,
+)
+
+# Each is about a hundred roundings of the type, or for the 16-bit ones a few.
+DEFAULT_TOLERANCES = {"float64": 1e-12, "float32": 1e-5, "float16": 2e-3, "bfloat16": 2e-2}
+
+
+@dataclass(frozen=True)
+class Planned:
+    source: str
+    program: PlannedProgram
+    scratch: dict[str, PlannedBuffer]
+
+
+@dataclass(frozen=True)
+class Size:
+    spec: KernelSpec
+    card: Card
+    values: dict[str, Number]
+    scope: dict[str, Number]
+    buffers: dict[str, PlannedBuffer]
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name}={value}" for name, value in self.values.items())
+
+    @property
+    def outputs(self) -> list[str]:
+        return [name for name, buffer in self.buffers.items() if buffer.role != "in"]
+
+    @property
+    def elements(self) -> int:
+        return sum(buffer.count for buffer in self.buffers.values())
+
+    def needed(self, expression: str | None) -> float | None:
+        return plan_number(expression, self.scope) if expression else None
+
+    def tolerance(self, name: str) -> float:
+        given = self.spec.tolerance
+        return DEFAULT_TOLERANCES.get(self.buffers[name].dtype, 0) if given is None else given
+
+    def plan(self, source: str) -> Planned:
+        own = settings(source, self.spec)
+        knobs = {name: text for name, text in own.params.items() if name in self.spec.knobs}
+        scope = self.scope | plan_params(knobs | self.spec.params | own.params, self.scope)
+        # As outputs they are poisoned before each run: nothing can be carried over, or cleared for free.
+        scratch = {name: plan_buffer(Buffer(role="out", **vars(each)), scope) for name, each in own.scratch.items()}
+        program = plan_program(own, scope, self.buffers | scratch, self.card)
+        if unpassed := [name for name in self.outputs if name not in program.buffers]:
+            raise KbError(f"No launch is passed the output '{unpassed[0]}'. Add it to `args`.")
+        build = replace(program.build, options=(*program.build.options, "-lineinfo"))
+        return Planned(source, replace(program, build=build), scratch)
+
+
+def _plain(buffer: TaskBuffer) -> Buffer:
+    """Saved arrays, offsets and permutations are made on the host, over whatever the device's generator gave."""
+    fill = "zeros" if buffer.file or buffer.fill in ("offsets", "permutation") else buffer.fill
+    return Buffer.model_validate(buffer.model_dump(exclude={"file"}) | {"fill": fill})
+
+
+def plan_size(spec: KernelSpec, tested: Mapping[str, int], card: Card) -> Size:
+    """With nothing in `tested`, the timed size. It follows the card's memory, not what happens to be free."""
+    facts = card_scope(card, card.memory_bytes)
+    values = plan_params(spec.sizes.timed, facts) | dict(tested)
+    scope = facts | values | {name: choices[0] for name, choices in spec.knobs.items()}
+    scope |= plan_params(spec.params, scope)
+    return Size(spec, card, values, scope, {name: plan_buffer(_plain(b), scope) for name, b in spec.buffers.items()})

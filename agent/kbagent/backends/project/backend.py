@@ -1,0 +1,186 @@
+"""Runs a project task's trials: the user's own build, check and benchmark commands, in copies of the project."""
+
+import hashlib
+import os
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
+
+from filelock import FileLock
+
+from kbagent.backend import Backend
+from kbagent.backends.project.printed_time import read_time_us
+from kbagent.backends.project.workcopy import WorkCopy
+from kbagent.outcome import Outcome, Profiled, parse_errors
+from kbagent.processes import running, without_secrets
+from kbagent.tasks.spec import Files, ProjectSpec
+from kbtool.errors import KbError
+from kbtool.evidence.statistics import TARGET_ERROR, standard_error
+from kbtool.files import cache_folder
+from kbtool.gpu.turns import gpu_turn
+from kbtool.metrics.counters import RAW, is_used
+from kbtool.profiles.readers import read_profile
+from kbtool.search.folders import writable
+
+MIN_RUNS = 5  # the fewest whose quartiles leave out one stray run at each end
+MAX_RUNS = 40
+BUDGET_SECONDS = 30  # for runs beyond the fewest
+LOG_BYTES = 2**20  # the end of a command's output, where its errors and its time are
+# Ends the command's own process group when its pipe from kbtool closes, so a killed trial leaves nothing running.
+_TIED = 'exec 3<&0 </dev/null; (read _ <&3; kill -KILL 0) & exec /bin/sh -c "$0" 3<&-'
+_BROKEN = "#error kbtool is checking that this file is used\n)(\n"
+
+
+class _Failed(KbError):
+    """One of the user's commands did not end well."""
+
+    def __init__(self, step: str, how: str, output: str) -> None:
+        super().__init__(f"The {step} command {how}. {output.strip()[-400:]}".strip())
+        self.step, self.output = step, f"{output}\nThe {step} command {how}."
+
+
+def _environment(root: Path) -> dict[str, str]:
+    # Python would take a file of the same size, rewritten within the second, for the one that it has compiled.
+    return without_secrets() | {"PWD": str(root), "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+class ProjectBackend(Backend[ProjectSpec]):
+    """Building and profiling are part of `run`, since all three need the project's two copies."""
+
+    spec_model = ProjectSpec
+    caveat = "It was checked by the project's own commands only."
+
+    @contextmanager
+    def _copies(self, rival: Files | None) -> Iterator[tuple[WorkCopy, WorkCopy]]:
+        """The candidate's and the rival's. A winner stays where it was built."""
+        origin = self.context.origin.resolve()
+        if not all((origin / name).is_file() for name in self.context.original):
+            raise KbError(f"The project is no longer in {origin}. Say where it is: kbtool trial locate FOLDER")
+        # Tasks that edit other files get other copies, or one's candidates would stay in the other's builds.
+        key = ascii((str(origin), sorted(self.context.original)))
+        folder = cache_folder() / "projects" / hashlib.sha256(key.encode()).hexdigest()[:16]
+        try:
+            folder = writable(folder)
+        except OSError as error:
+            raise KbError(
+                f"Cannot make {folder}: {error.strerror or error}. Set KBTOOL_CACHE to a writable folder."
+            ) from error
+        first, second = (WorkCopy(self.spec, origin, folder / name) for name in "ab")
+        with FileLock(folder / ".lock"):
+            yield (second, first) if rival and first.is_built(rival) else (first, second)
+
+    def _run(self, step: str, copy: WorkCopy) -> str:
+        log, seconds, how = copy.folder / f".{step}.log", self.spec.seconds, ""
+        command = getattr(self.spec, step)
+        tied = ["/bin/sh", "-c", _TIED, command] if os.name == "posix" else command
+        options = {"cwd": copy.root, "env": _environment(copy.root), "stdin": subprocess.PIPE}
+        with running(tied, log, **options) as process, process.stdin or nullcontext() as pipe:
+            if pipe and os.name != "posix":
+                pipe.close()
+            try:
+                how = f"failed with exit status {status}" if (status := process.wait(seconds)) else ""
+            except subprocess.TimeoutExpired:
+                how = f"did not end within the task's {seconds:g} s. Look for a hang, or raise `seconds`"
+        with log.open("rb") as file:
+            file.seek(max(0, log.stat().st_size - LOG_BYTES))
+            output = file.read().decode(errors="replace").replace(f"{copy.root}{os.sep}", "")
+        if how:
+            raise _Failed(step, how, output)
+        return output
+
+    def _build(self, copy: WorkCopy, files: Files) -> None:
+        copy.update(files)
+        if self.spec.build and not copy.is_built(files):
+            self._run("build", copy)
+        copy.mark_built(files)
+
+    def _time(self, copy: WorkCopy) -> float:
+        output = self._run("benchmark", copy)
+        try:
+            return read_time_us(output, self.spec)
+        except KbError as error:
+            raise _Failed("benchmark", "gave no usable time", str(error)[:400]) from error
+
+    @staticmethod
+    @contextmanager
+    def _as_rival() -> Iterator[None]:
+        try:
+            yield
+        except _Failed as error:
+            raise KbError(f"The best attempt so far fails here. Mend the project, or revert. {error}") from error
+
+    def _take_turns(self, copy: WorkCopy, other: WorkCopy | None) -> tuple[list[float], list[float]]:
+        mine: list[float] = []
+        theirs: list[float] = []
+        deadline = time.monotonic() + BUDGET_SECONDS
+        while len(mine) < MIN_RUNS or (
+            len(mine) < MAX_RUNS
+            and time.monotonic() < deadline
+            and any(standard_error(each) > TARGET_ERROR for each in (mine, theirs) if each)
+        ):
+            mine.append(self._time(copy))
+            if other:
+                with self._as_rival():
+                    theirs.append(self._time(other))
+        return mine, theirs
+
+    def _profile(self, copy: WorkCopy, outcome: Outcome) -> None:
+        try:
+            self._run("profile", copy)
+            launches = read_profile(copy.folder / ".profile.log", keep=is_used).launches
+        except KbError as error:
+            outcome.notes.append(f"No profile was read. {error}")
+            return
+        longest = max(launches, key=lambda each: each.count * each.counters.get(RAW["duration_ns"], 0))
+        longest.arch = longest.arch or self.spec.arch
+        outcome.profiled = Profiled.of(longest)
+
+    def _notices_damage(self, copy: WorkCopy) -> bool:
+        """An absolute path or an installed package can lead the commands to the user's files, past the copy's."""
+        try:
+            self._build(copy, dict.fromkeys(self.context.original, _BROKEN))
+            with gpu_turn(self.context.report):
+                self._run("check", copy)
+        except _Failed:
+            return True
+        return False
+
+    def run(self, files: Files, rival: Files | None, held: ExitStack) -> Outcome:
+        with self._copies(rival) as (copy, other):
+            try:
+                self._build(copy, files)
+                if rival:
+                    with self._as_rival():
+                        self._build(other, rival)
+                with gpu_turn(self.context.report):
+                    self._run("check", copy)
+                    mine, theirs = self._take_turns(copy, other if rival else None)
+                    checks = [f"the project's own command `{self.spec.check}`"]
+                    outcome = Outcome(status="verified", checks=checks, samples_us=mine, rival_samples_us=theirs)
+                    if self.spec.profile:
+                        self._profile(copy, outcome)
+            except _Failed as error:
+                if error.step == "build":
+                    return Outcome(status="compile-error", errors=parse_errors(error.output))
+                return Outcome(status="rejected", message=str(error))
+            if rival is None and not self._notices_damage(copy):
+                outcome.notes.append(
+                    "The build and the check still pass with the editable files destroyed, so they prove nothing of"
+                    " them. Make both use the files in the current folder."
+                )
+            return outcome
+
+    def screen(self, candidates: Sequence[Files]) -> list[float | None]:
+        times: list[float | None] = []
+        with self._copies(self.context.original) as (copy, _):
+            for files in candidates:
+                try:
+                    self._build(copy, files)
+                    with gpu_turn(self.context.report):
+                        self._run("check", copy)
+                        times.append(self._time(copy))
+                except _Failed:
+                    times.append(None)
+        return times

@@ -1,0 +1,151 @@
+"""A PyTorch task at one size: its model, inputs and tolerances."""
+
+import inspect
+import re
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import nn
+from torch.utils._pytree import tree_map_only
+
+from kbagent.backends.torch.running import load_source, on_device, task_faults
+from kbagent.backends.torch.schema import Input, Variant
+from kbagent.backends.torch.sizes import Values
+from kbagent.backends.torch.spec import dims_of
+from kbtool import expressions
+
+if TYPE_CHECKING:
+    from kbagent.backends.torch.problem import Problem
+
+Device = torch.device | str
+_IMPORTS_TRITON = re.compile(r"^\s*(from|import)\s.*\btriton\b", re.MULTILINE)
+
+
+@dataclass(frozen=True, eq=False)
+class Size:
+    problem: "Problem"
+    variant: Variant
+    values: Values
+    """The YAML's dims, or the file's constants that shape its inputs and its model."""
+
+    def __str__(self) -> str:
+        shown = {name: tuple(value) if isinstance(value, list) else value for name, value in self.values.items()}
+        return ", ".join(f"{name}={value}" for name, value in shown.items()) or "as written"
+
+    @property
+    def dtype(self) -> torch.dtype | None:
+        """The timed size's, at every size. None leaves each tensor as the file makes it."""
+        name = self.problem.spec.dtype or self.problem.spec.timed_variant.dtype
+        return getattr(torch, name) if name else None
+
+    @property
+    def rtol(self) -> float | None:
+        return self._tolerance("rtol")
+
+    @property
+    def atol(self) -> float | None:
+        return self._tolerance("atol")
+
+    def _tolerance(self, key: str) -> float | None:
+        """A `ci` variant's own tolerance only counts if it was meant for the dtype that runs."""
+        spec = self.problem.spec
+        own = [self.variant] if self.variant.dtype in (None, spec.dtype or spec.timed_variant.dtype) else []
+        given = (getattr(each, key) for each in (spec, *own, spec.timed_variant))
+        return next((value for value in given if value is not None), None)
+
+    @property
+    def flop(self) -> float | None:
+        return float(self._evaluate(self.variant.flop)) if self.variant.flop else None
+
+    @property
+    def uses_triton(self) -> bool:
+        """Whether the reference does, so that it only runs on a GPU or in Triton's interpreter."""
+        return bool(_IMPORTS_TRITON.search(self.problem.texts[self.problem.spec.reference_file]))
+
+    def input_names(self, model: nn.Module, count: int) -> list[str]:
+        parameters = inspect.signature(model.forward).parameters.values()
+        names = [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+        return [*names, *(f"input {at + 1}" for at in range(len(names), count))][:count]
+
+    def load(self, text: str, name: str) -> ModuleType:
+        return load_source(text, name, self._dims)
+
+    def faults(self, doing: str) -> AbstractContextManager[None]:
+        """Wrap calls of the reference in this, and its errors become KbError with file and line."""
+        return task_faults(self.problem.folder, self.problem.spec.reference_file, f"At {self}, {doing}")
+
+    @cached_property
+    def reference_class(self) -> type[nn.Module]:
+        with self.faults("looking for `Model`"):
+            model: type[nn.Module] = self._reference.Model
+            if not (isinstance(model, type) and issubclass(model, nn.Module)):
+                raise TypeError("it is no subclass of torch.nn.Module")
+        return model
+
+    def init_inputs(self) -> list[Any]:
+        if (inits := self.problem.spec.inits) is None:
+            return self._call("get_init_inputs")
+        return [tuple(value) if isinstance(value := self._dim(init.dim), list) else value for init in inits]
+
+    def inputs(self, device: Device) -> list[Any]:
+        spec = self.problem.spec
+        if spec.inputs:
+            with self.faults("making the inputs"):
+                return [self._draw(spec.inputs[name], device) for name in self.variant.params or spec.inputs]
+        _ = self._reference  # imports must not run on the device
+        with on_device(device):
+            inputs = self._call("get_inputs")
+        with self.faults("placing the inputs"):
+            return list(tree_map_only(torch.Tensor, lambda tensor: self._place(tensor, device), inputs))
+
+    def build(self, cls: type[nn.Module], device: Device) -> nn.Module:
+        """Errors of any class but the reference pass as they are."""
+        with self.faults("constructing Model") if cls is self.reference_class else nullcontext():
+            with on_device(device):
+                model = cls(*self.init_inputs())
+            return model.to(device=device, dtype=self.dtype).train(self.problem.spec.training)
+
+    @property
+    def _dims(self) -> Values:
+        return dims_of(self.variant, self.values)
+
+    def _dim(self, name: str) -> Any:
+        return self._dims[name] if name in self._dims else self._evaluate(name)
+
+    def _evaluate(self, text: str) -> Any:
+        return expressions.evaluate(text, self._dims)
+
+    @cached_property
+    def _reference(self) -> ModuleType:
+        return self._module(self.problem.spec.reference_file)
+
+    def _module(self, name: str) -> ModuleType:
+        with task_faults(self.problem.folder, name, "Loading the task"):
+            return self.load(self.problem.texts[name], name)
+
+    def _call(self, function: str) -> list[Any]:
+        spec = self.problem.spec
+        found = getattr(self._reference, function, None)
+        if not found and spec.reference and function in self.problem.texts[spec.source]:
+            found = getattr(self._module(spec.source), function, None)
+        with self.faults(f"{function}()"):
+            result = found() if found else None
+        return [] if result is None else list(result) if isinstance(result, list | tuple) else [result]
+
+    def _place(self, tensor: torch.Tensor, device: Device) -> torch.Tensor:
+        return tensor.detach().to(device=device, dtype=self.dtype if tensor.is_floating_point() else None)
+
+    def _draw(self, described: Input, device: Device) -> torch.Tensor:
+        shape = [self._evaluate(text) for text in described.shape]
+        dtype = (self.dtype or torch.float32) if described.dtype == "inherit" else getattr(torch, described.dtype)
+        if dtype.is_floating_point and self.problem.spec.dtype:
+            dtype = self.dtype
+        low, high = map(self._evaluate, described.range or ("0", "2"))
+        if dtype and not dtype.is_floating_point:
+            return torch.randint(low, high, shape, dtype=dtype, device=device)
+        tensor = torch.empty(shape, dtype=dtype, device=device)
+        return tensor.uniform_(low, high) if described.range else tensor.normal_()

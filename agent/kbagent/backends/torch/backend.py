@@ -1,0 +1,145 @@
+"""PyTorch tasks: a module in, Triton out. Only child processes import PyTorch, or run a candidate."""
+
+import os
+import random
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+
+from kbagent.backend import Variation
+from kbagent.backends.torch import require_torch
+from kbagent.backends.torch.job import Job
+from kbagent.backends.torch.schema import ModuleSpec
+from kbagent.backends.torch.validation import Finding, validate
+from kbagent.backends.torch.validation.rules.handed_back import UNDECIDED
+from kbagent.judging.children import ChildBackend
+from kbagent.outcome import CompileProblem, Outcome
+from kbagent.processes import without_secrets
+from kbagent.tasks.spec import Files
+from kbtool.errors import KbError
+from kbtool.gpu.toolkit import driver_cuda_version
+
+FORMAT = """A candidate is one whole .py file with `class ModelNew(nn.Module)`: the constructor's arguments and the \
+weights' names are Model's, and forward launches @triton.jit kernels on the current stream without waiting for the \
+device. Start one with `kbtool new kernel`, and try it with no GPU with `kbtool check`."""
+
+MAY_BE_THE_INTERPRETER = """Triton's compiler accepts it at the timed size. So it fails only at a small size, or only \
+in the interpreter, which lacks some of the language. `kbtool trial submit` decides on a GPU."""
+
+
+def problem(finding: Finding, file: str) -> CompileProblem:
+    return CompileProblem(file=file, line=finding.line, kind=finding.rule, message=finding.message, page=finding.page)
+
+
+def static_outcome(findings: Sequence[Finding], file: str) -> Outcome:
+    """A slip can be repaired within its round. A trick cannot."""
+    errors = [each for each in findings if each.severity == "error"]
+    return Outcome(
+        status="rejected" if any(each.forbidden for each in errors) else "compile-error" if errors else "verified",
+        errors=[problem(each, file) for each in errors],
+        warnings=[problem(each, file) for each in findings if each.severity == "warning"],
+    )
+
+
+def _still_open(warnings: list[CompileProblem], outcome: Outcome) -> list[CompileProblem]:
+    """A run that passed has shown that the task allows the library's products."""
+    return [each for each in warnings if outcome.status != "verified" or UNDECIDED not in each.message]
+
+
+class TritonBackend(ChildBackend[ModuleSpec]):
+    spec_model = ModuleSpec
+    languages = ("triton",)
+    child = "kbagent.backends.torch.device"
+    sanitizers = ("memcheck",)  # Triton's compiler, not the candidate, orders the accesses to shared memory
+
+    def _static(self, files: Files) -> Outcome:
+        """The user's original is not judged. If it is in Triton, what it does itself is held against no candidate."""
+        name, library = self.spec.source, self.spec.library or ()
+        original = self.context.original[name]
+        if files[name] == original:
+            return Outcome(status="verified")
+        known = {(each.rule, each.message) for each in validate(original, library)} if "triton" in original else set()
+        return static_outcome([e for e in validate(files[name], library) if (e.rule, e.message) not in known], name)
+
+    def build(self, files: Files) -> Outcome | None:
+        return outcome if (outcome := self._static(files)).status != "verified" else None
+
+    def run(self, files: Files, rival: Files | None, held: ExitStack) -> Outcome:
+        require_torch(triton=True)
+        if driver_cuda_version() is None:
+            raise KbError("A trial needs an NVIDIA GPU. With none, use `kbtool analyze TASK` and `kbtool check`.")
+        outcome = super().run(files, rival, held)
+        outcome.warnings = _still_open(self._static(files).warnings, outcome)
+        return outcome
+
+    def check(self, files: Files, arch: str) -> Outcome:
+        """With no GPU: the static rules, then the interpreter and the compiler side by side. Nothing is timed."""
+        name = self.spec.source
+        if (static := self._static(files)).status != "verified":
+            return static
+        if files != self.context.original:
+            static.checks.append("the static rules")
+        elif "triton" in files[name]:
+            static.notes.append("This is the task's own file, which the static rules do not judge.")
+        else:
+            return Outcome(status="rejected", message="This is the task's own file, with no Triton kernel. " + FORMAT)
+        require_torch(triton=True)
+        job = self.job([files], None if files == self.context.original else self.context.original)
+        job.arch, compiled = arch, False
+        with ExitStack() as held:
+            folders = {role: held.enter_context(self._folder(job)) for role in ("compile", "interpret")}
+            children = {role: self._start(held, role, folder) for role, folder in folders.items()}
+            for role, child in children.items():
+                outcome = self._answer(role, child, folders[role], self.spec.seconds)
+                outcome.warnings = static.warnings
+                outcome.notes = list(dict.fromkeys([*static.notes, *outcome.notes]))
+                if outcome.status != "verified":
+                    if any(each.kind == "interpreter" and not each.page for each in outcome.errors) and compiled:
+                        outcome.notes.append(MAY_BE_THE_INTERPRETER)
+                    return outcome
+                compiled = role == "compile" and bool(outcome.checks)
+                static.checks += outcome.checks
+                static.notes = outcome.notes
+        static.warnings = _still_open(static.warnings, static)
+        return static
+
+    def job(self, candidates: Sequence[Files], rival: Files | None) -> Job:
+        name = self.spec.source
+        return Job(
+            folder=self.context.folder,
+            spec=self.spec,
+            original=self.context.original[name],
+            candidates=[files[name] for files in candidates],
+            rival=rival[name] if rival else None,
+            seed=random.getrandbits(31),
+            parent=os.getpid(),
+        )
+
+    def environment(self, role: str) -> dict[str, str]:
+        settings = {"TRITON_INTERPRET": str(int(role == "interpret")), "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+        if role == "memcheck":
+            settings["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"  # or a stray read would land in the allocator's pool
+        if role in ("interpret", "compile"):
+            settings["CUDA_VISIBLE_DEVICES"] = ""
+        # A default of TF32 off, set outside the candidate, would not follow it into the user's program.
+        return {name: value for name, value in without_secrets().items() if name != "TRITON_F32_DEFAULT"} | settings
+
+    def inspects(self, files: Files) -> bool:
+        return "triton" in files[self.spec.source]
+
+    def defines(self, files: Files, kernel: str) -> bool:
+        return bool(re.search(rf"\bdef\s+{re.escape(kernel)}\b", files[self.spec.source]))
+
+    def describe(self) -> list[str]:
+        return [FORMAT]
+
+    def variations(self, files: Files, remedies: Sequence[str], hottest: str) -> Iterator[Variation]:
+        from kbagent.backends.torch.tuning import variations
+
+        if not self.inspects(files):
+            raise KbError(
+                "With no model, kbtool tunes a Triton kernel, and this trial has none yet. Pass --model or --command;"
+                " or write one from `kbtool new kernel`, `kbtool trial submit` it, and run this again."
+            )
+        for note, source, remedy in variations(files[self.spec.source]):
+            yield Variation(note, {self.spec.source: source}, remedy)

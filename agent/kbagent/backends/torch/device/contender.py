@@ -1,0 +1,132 @@
+"""One file's model on an arena: given the reference's weights, called, and checked."""
+
+import re
+import traceback
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+from triton import CompilationError, OutOfResources
+from triton.runtime.errors import InterpreterError
+
+from kbagent.backends.torch.device import weights
+from kbagent.backends.torch.device.arena import Arena
+from kbagent.backends.torch.device.memory import Guarded, fingerprint, same_bits
+from kbagent.backends.torch.device.watch import Watch
+from kbagent.backends.torch.running import allow_tf32, on_device, tensors_in
+from kbagent.backends.torch.validation import page_for_error
+from kbagent.outcome import CompileProblem, TaskFault
+from kbtool.errors import KbError
+
+
+class Raised(KbError):
+    """The candidate's own code raised, or Triton refused one of its kernels."""
+
+    def __init__(self, error: BaseException, source: str, file: str) -> None:
+        chain = [error]
+        while (cause := chain[-1].__cause__) and len(chain) < 20:
+            chain.append(cause)
+        frames = [frame for each in chain for frame in traceback.extract_tb(each.__traceback__)]
+        line = next((each.lineno for each in reversed(frames) if Path(each.filename).name == file), None)
+        text = f"{type(chain[-1]).__name__}: {getattr(chain[-1], 'error_message', None) or chain[-1]}"
+        for each in chain:  # Triton counts a kernel's lines from its `def`
+            start = source.find(str(getattr(each, "src", None) or "\0").partition("\n")[0])
+            if start >= 0 and (within := getattr(getattr(each, "node", None), "lineno", None)):
+                line = source.count("\n", 0, start) + within
+        self.is_compilers = any(isinstance(each, CompilationError | OutOfResources) for each in chain)
+        self.is_interpreters = any(isinstance(each, InterpreterError) for each in chain)
+        self.cause = chain[-1]
+        self.is_device_fault = bool(re.search(r"CUDA error|Triton Error \[CUDA\]", text))
+        message = " ".join(text.partition("\nSearch for")[0].split())[:400]
+        kind = "triton" if self.is_compilers else "interpreter" if self.is_interpreters else "python"
+        self.problem = CompileProblem(file=file, line=line, kind=kind, message=message, page=page_for_error(message))
+        super().__init__(str(self.problem))
+
+
+def model_class(module: Any) -> type[nn.Module]:
+    found = getattr(module, "ModelNew", None) or getattr(module, "Model", None)
+    if not (isinstance(found, type) and issubclass(found, nn.Module)):
+        raise TypeError("the file defines no `class ModelNew(nn.Module)`")
+    return found
+
+
+class Contender:
+    def __init__(self, arena: Arena, source: str, allowed: Collection[str] | None) -> None:
+        """`allowed` is what PyTorch may compute for it. With None it is the user's original, which may do anything."""
+        self.arena, self._source, self._allowed, self._file = arena, source, allowed, arena.spec.source
+        self.is_watched = allowed is not None
+        self.watch = Watch(self._file)
+        """Of the last call."""
+        with self._running():
+            module = arena.size.load(source, self._file)
+            cls = module.Model if allowed is None and hasattr(module, "Model") else model_class(module)
+            with weights.given_early(arena.reference, cls):
+                self._model = arena.build(cls)
+        allow_tf32(arena.spec.tf32)
+        self._weights, self._doubt = weights.share(arena.reference, self._model)
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        try:
+            with (
+                self.watch.watching(strict=self.is_watched),
+                on_device("cpu") if self.arena.device == "cpu" else nullcontext(),
+            ):
+                yield
+        except KbError:
+            raise
+        except (Exception, SystemExit) as error:
+            raised = Raised(error, self._source, self._file)
+            if isinstance(raised.cause, KbError):  # one of our checks within a kernel, which the interpreter wraps
+                raise KbError(f"Line {raised.problem.line}: {raised.cause}") from error
+            if raised.is_interpreters and isinstance(raised.cause, NotImplementedError):
+                raise TaskFault(
+                    f"Triton's interpreter cannot run line {raised.problem.line} ({raised.cause}), so the results were"
+                    " not checked. The candidate may be right: `kbtool trial submit` checks it on a GPU."
+                ) from error
+            raise raised from error
+
+    def call(self, guards: list[Guarded] | None = None) -> Any:
+        self.watch = Watch(self._file, guards)
+        with self._running():
+            result = self._model(*self.arena.inputs)
+        if self._allowed is not None:
+            self.watch.require_own_work(self._allowed)
+        return result
+
+    def require_more_than_a_copy(self, result: Any) -> None:
+        """A library call can do the operations around it too, as addmm does a scale and a bias."""
+
+        def is_library_result(watch: Watch, outputs: Any) -> bool:
+            return all(fingerprint(each) in watch.library_results for each in tensors_in(outputs))
+
+        if not (self.is_watched and self.watch.library_results and is_library_result(self.watch, result)):
+            return
+        # The task's own last steps may change nothing here, like a clamp that no value reaches.
+        with (watch := Watch(self._file, [])).watching(strict=False), on_device(self.arena.device):
+            expected = self.arena.rerun_reference()
+        if not is_library_result(watch, expected):
+            raise KbError(
+                "Its output is what one of PyTorch's library calls returned, so its kernels do none of the work. Do"
+                " the operations around that call in Triton."
+            )
+
+    def check(self, result: Any, guards: list[Guarded]) -> None:
+        if broken := next((each for each in guards if not each.is_intact()), None):
+            raise KbError(f"Memory outside {broken.name} was written. Mask the stores.")
+        self.arena.check_inputs()
+        if not self.arena.spec.training and not all(same_bits(*pair) for pair in self._weights):
+            raise KbError("It changes its weights.")
+        try:
+            self.arena.check_outputs(result)
+        except KbError as error:
+            if not (hint := self._tf32_hint() or self._doubt):
+                raise
+            raise KbError(f"{error}{hint}") from error
+
+    def _tf32_hint(self) -> str:
+        if self.arena.spec.tf32 or not any(each and ".tf32" in each.asm["ptx"] for each in self.watch.kernels):
+            return ""
+        return ' Its tl.dot uses TF32, which this task has off: pass input_precision="ieee". See triton-dot-tf32.'

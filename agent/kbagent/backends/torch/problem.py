@@ -1,0 +1,127 @@
+"""A PyTorch task made ready to run: its model and inputs at the timed size, and at small ones."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from kbagent.backends.torch.at_size import Size
+from kbagent.backends.torch.running import load_source, on_device, quietly, shapes_only, tensors_in
+from kbagent.backends.torch.schema import ModuleSpec
+from kbagent.backends.torch.sizes import Shrinker, Values, is_divisor, may_be_extent
+from kbagent.backends.torch.task_constants import assignments, literal, parse_python, used_by
+from kbagent.tasks.spec import inside
+from kbtool.files import read_text
+
+__all__ = ["Problem", "Size", "load_source"]
+
+
+class _Extremes(TorchFunctionMode):
+    """Notes the elements of every tensor that is made."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.largest = 1
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        self.largest = max([self.largest, *(tensor.numel() for tensor in tensors_in(result))])
+        return result
+
+
+class Problem:
+    def __init__(self, spec: ModuleSpec, folder: Path) -> None:
+        self.spec, self.folder = spec, folder
+        self.texts = {name: read_text(inside(folder, name)) for name in (spec.source, spec.reference_file)}
+        constants: Values = {}
+        for name, text in self.texts.items() if not spec.inputs else ():
+            tree = parse_python(text, str(folder / name))
+            used = used_by(tree, "get_inputs") | used_by(tree, "get_init_inputs")
+            written = {key: literal(value) for key, value in assignments(tree).items() if key in used}
+            constants |= {key: value for key, value in written.items() if value is not None}
+        self._constants = constants
+        self.timed = Size(self, spec.timed_variant, constants | spec.timed_variant.dims | spec.sizes)
+
+    def tested(self, rng: random.Random) -> list[Size]:
+        """Small sizes at which the reference runs: first one of whole tiles, then ragged ones."""
+        whole, ragged = [], []
+        for size, shrinker in self._shrinkers:
+            for long in (False, True):
+                if (plan := shrinker.small(long=long)) is not None:
+                    whole.append(replace(size, values=shrinker.apply(plan)))
+                    moved = shrinker.ragged(plan, rng) if self.spec.ragged else plan
+                    ragged.append(replace(size, values=shrinker.apply(moved)))
+        # A file's further `ci` variants are tested too, each as written and once ragged.
+        further = [each for pair in zip(whole[2::2], ragged[2::2], strict=True) for each in pair]
+        unique = {str(size): size for size in [*whole[:1], *ragged[:2], *further]}
+        return [size for size in unique.values() if self._runs_without_data or _runs(size)]
+
+    def shrunk(self, elements: int) -> Size | None:
+        """The timed size, with no tensor much above so many elements. It may fail if the model reads its values."""
+        shrinker = self._timed_shrinker
+        return None if (plan := shrinker.small(elements)) is None else replace(self.timed, values=shrinker.apply(plan))
+
+    @cached_property
+    def _runs_without_data(self) -> bool:
+        """Not so a model that branches on its values. It is shrunk by its inputs, and proved on the CPU."""
+        return _shapes(self.timed, forward=True) is not None
+
+    @cached_property
+    def _shrinkers(self) -> list[tuple[Size, Shrinker]]:
+        _ = self.timed.reference_class  # a task that does not load is refused, not left without sizes
+        settings = {name: value for name, value in self.spec.sizes.items() if not may_be_extent(name, value)}
+        small = [Size(self, each, self._constants | each.dims | settings) for each in self.spec.variants.get("ci", [])]
+        return [(size, self._shrinker(size)) for size in small] or [(self.timed, self._timed_shrinker)]
+
+    @cached_property
+    def _timed_shrinker(self) -> Shrinker:
+        return self._shrinker(self.timed)
+
+    def _shrinker(self, size: Size) -> Shrinker:
+        def measure(values: Values) -> int:
+            shapes = _shapes(replace(size, values=values), forward=self._runs_without_data)
+            return shapes[0] if shapes else 0
+
+        shapes = _shapes(size, forward=False)
+        row = shapes[1][0][-1] if shapes and shapes[1] and shapes[1][0] else 0
+        return Shrinker(size.values, list(self._extents(size)), measure, row)
+
+    def _extents(self, size: Size) -> Iterator[str]:
+        """A number that shapes no tensor is a setting, such as a factor, and is left alone."""
+        before = _shapes(size, forward=self._runs_without_data)
+        for name, value in size.values.items():
+            if may_be_extent(name, value):
+                doubled = [each * 2 for each in value] if isinstance(value, list) else value * 2
+                after = replace(size, values=size.values | {name: doubled})
+                if is_divisor(name) or _shapes(after, forward=self._runs_without_data) != before:
+                    yield name
+
+
+def _shapes(size: Size, *, forward: bool) -> tuple[int, list[torch.Size]] | None:
+    """The elements of the largest tensor, and the shapes of inputs, weights and outputs. None if it fails."""
+    try:
+        with shapes_only(size.uses_triton), _Extremes() as extremes:
+            size = replace(size)  # its module may keep tensors, which must not be left without data
+            model, inputs = size.build(size.reference_class, "meta"), size.inputs("meta")
+            outputs = tensors_in(model(*inputs)) if forward else []
+    except Exception:
+        return None
+    shapes = [tensor.shape for tensor in (*tensors_in(inputs), *model.parameters(), *outputs)]
+    return (extremes.largest, shapes) if all(tensor.numel() for tensor in outputs) else None
+
+
+def _runs(size: Size) -> bool:
+    if size.uses_triton:
+        return size.values == size.problem._constants | size.variant.dims  # only its author's word can be had
+    try:
+        with quietly(), on_device("cpu"):
+            size = replace(size)
+            size.build(size.reference_class, "cpu")(*size.inputs("cpu"))
+    except Exception:
+        return False
+    return True

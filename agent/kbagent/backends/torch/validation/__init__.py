@@ -1,0 +1,57 @@
+"""Checks on a Triton candidate that need no GPU, no PyTorch and no Triton. The candidate is read, never run."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from kbagent.backends.torch.validation.finding import Finding
+from kbagent.backends.torch.validation.program import Program, parse
+from kbagent.backends.torch.validation.rules import (
+    autotune,
+    autotune_in_place,
+    dot,
+    grid,
+    handed_back,
+    kernel_globals,
+    launch_arguments,
+    masks,
+    padding,
+    power_of_two,
+    structure,
+    syntax,
+    tricks,
+)
+from kbagent.backends.torch.validation.run_time_errors import page_for_error
+
+__all__ = ["Finding", "page_for_error", "validate"]
+
+RULES = (
+    structure,
+    tricks,
+    handed_back,
+    launch_arguments,
+    autotune,
+    autotune_in_place,
+    grid,
+    power_of_two,
+    kernel_globals,
+    dot,
+    masks,
+    padding,
+)
+
+
+def validate(source: str, library: Collection[str] = ()) -> list[Finding]:
+    """Errors first, then by line. `library` names the aten operations that the candidate may leave to PyTorch."""
+    try:
+        program = Program(parse(source), [library] if isinstance(library, str) else library)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return [syntax.explain(source, error)]
+    found: list[Finding] = []
+    for rule in RULES:
+        with suppress(RecursionError):  # an expression too deep to follow is one whose value is not known
+            found.extend(rule.check(program))
+    # A kernel is checked once for each launch and configuration, and one finding a line and rule is enough.
+    first: dict[tuple[int | None, str], Finding] = {}
+    for each in sorted(found, key=lambda each: (each.severity, each.line or 0)):
+        first.setdefault((each.line, each.rule), each)
+    return list(first.values())

@@ -1,0 +1,67 @@
+"""There is a model, there is a Triton kernel, and the one launches the other."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+
+from kbagent.backends.torch.validation.finding import Finding, report
+from kbagent.backends.torch.validation.program import Program
+
+PAGE = "triton-module-incomplete"
+
+
+def check(program: Program) -> Iterator[Finding]:
+    names, model = program.names, program.model
+    if model is None:
+        message = "The file defines no ModelNew. Add `class ModelNew(nn.Module)`, whose forward launches the kernels."
+        yield report(None, "no-model", PAGE, message, certain=True)
+    elif isinstance(model, ast.ClassDef) and not names.members(model, "forward") and not program.forward:
+        bases = [base for each in names.lineage(model) for base in each.bases if not names.owner(base)]
+        inherited = [base for base in bases if not names.qualified(base).endswith(".Module")]
+        if inherited:
+            message = f"{model.name} inherits forward from {ast.unparse(inherited[0])}, so PyTorch does the work."
+            message += " Write a forward that launches your kernels."
+            certain = names.qualified(inherited[0]).startswith("torch.")
+            yield report(model, "handed-back", "triton-work-left-in-pytorch", message, certain=certain, trick=True)
+        else:
+            message = f"{model.name} has no forward. Add one that launches the kernels."
+            yield report(model, "no-model", PAGE, message, certain=True)
+    if not program.kernels:
+        message = "The file has no @triton.jit kernel. Import triton, and write the computation as a kernel."
+        decorators = [each for node in names.nodes for each in getattr(node, "decorator_list", [])]
+        hidden = any("jit" in ast.unparse(each) and not names.qualified(each) for each in decorators)
+        yield report(None, "no-kernel", PAGE, message, certain=not hidden)
+    elif program.forward:
+        mentioned = _mentioned(program, program.forward)
+        unused = [kernel.node for kernel in program.kernels.values() if kernel.node not in mentioned]
+        for each in unused:
+            message = f"forward never launches {each.name}. Launch it with `{each.name}[grid](…)`, or remove it."
+            yield report(each, "never-launched", PAGE, message, certain=len(unused) == len(program.kernels))
+    for node, _ in program.host_code():
+        if isinstance(node, ast.Call) and (kernel := program.kernels.get(program.values.follow(node.func))):
+            message = f"{kernel.node.name} is called with no grid. Launch it with `{kernel.node.name}[grid](…)`."
+            certain = program.reached[names.function(node)] and not names.conditional(node) and kernel.understood
+            yield report(node, "never-launched", PAGE, message, certain=certain)
+
+
+def _mentioned(program: Program, forward: ast.AST) -> set[ast.AST]:
+    """All that forward could come to. Going by spelling alone, this errs on the side of too much."""
+    names = program.names
+    spelled: dict[str, list[ast.AST]] = defaultdict(list)
+    for name, bindings in (*((key[1], each) for key, each in names.bound.items()), *names.attributes.items()):
+        spelled[name] += [each.statement for each in bindings]
+    pending = [forward]
+    for node in names.nodes:  # `@register(…)`, `table[key] = f` and `register(f)` hand a function on with no name
+        if isinstance(node, ast.FunctionDef) and node not in program.kernels:
+            pending += [node for each in node.decorator_list if isinstance(each, ast.Call)]
+        elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
+            pending.append(node.value)
+        elif isinstance(node, ast.Call) and isinstance(names.parent[node], ast.Expr):
+            pending += [each for each in node.args if not isinstance(node.func, ast.Subscript)]
+    seen: set[ast.AST] = set()
+    while pending:
+        if (node := pending.pop()) not in seen:
+            seen.add(node)
+            word = getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "value", None)
+            pending += [*ast.iter_child_nodes(node), *(spelled.get(word, []) if isinstance(word, str) else [])]
+    return seen

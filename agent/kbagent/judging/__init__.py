@@ -1,0 +1,1 @@
+"""The one judge of candidates. It knows no language."""

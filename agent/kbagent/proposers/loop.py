@@ -1,0 +1,82 @@
+"""The loop: propose, submit, and go on until there is a reason to stop. The engine saves every step."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from kbagent.backends.kinds import find_task, read_task
+from kbagent.proposers import Proposer, ProposerError
+from kbagent.trials.brief import Brief, result_line
+from kbagent.trials.engine import Engine
+from kbagent.trials.folder import STATE_FILE, Settings, read_trial
+from kbagent.trials.stopping import Stop
+from kbtool.errors import KbError
+from kbtool.wording import number
+
+Reason = Stop | Literal["no-more-proposals", "interrupted", "proposer-failed"]
+
+
+@dataclass(frozen=True)
+class Ending:
+    reason: Reason
+    message: str = ""
+
+    @property
+    def is_early(self) -> bool:
+        """Whether rounds are left that the same command would go on with."""
+        return self.reason in ("interrupted", "proposer-failed")
+
+
+def start_or_resume(
+    engine: Engine, name: str, folder: Path | None, given: dict[str, Any], sizes: dict[str, str], variant: str | None
+) -> Path:
+    """`name` may be the trial's own folder, for one that came without its task. `given` replaces stored settings."""
+    if (Path(name) / STATE_FILE).is_file():
+        folder, task = Path(name), None
+    else:
+        task = read_task(find_task(name), sizes, variant)
+        folder = folder or Path(f"{task.name}.trial")
+        if not (folder / STATE_FILE).exists():
+            return Path(engine.start(task, folder, Settings.model_validate(given)).trial)
+    state = (trial := read_trial(folder)).state
+    if task and task.name != state.name:
+        raise KbError(f"{folder} is a trial of '{state.name}', not of '{task.name}'. Name another folder with --trial.")
+    if (sizes or variant) and (not task or task.spec != trial.task.spec):
+        raise KbError(f"{folder} keeps the sizes that it started with. For others, name a new folder with --trial.")
+    # The same command again must not undo a stop for small gains.
+    if any(getattr(state.settings, key) != value for key, value in given.items()):
+        engine.resume(folder, given)
+    engine.report(f"Resuming {folder} after round {state.attempts[-1].round}")
+    return folder.resolve()
+
+
+def _standing(brief: Brief) -> str:
+    best = brief.best
+    shares = "".join(f", {share:.0f}% of {name}" for name, share in brief.ceiling_pct.items())
+    bound = f"; bottleneck: {brief.bottleneck}" if brief.bottleneck else ""
+    return (
+        f"Best: attempt {best.number}, {number(best.time_us or 0)} µs, {best.speedup:.2f}× the original{shares}{bound}"
+    )
+
+
+def optimize(engine: Engine, folder: Path, proposer: Proposer) -> Ending:
+    try:
+        brief = engine.status(folder)
+        engine.report(_standing(brief))
+        while not brief.stop:
+            proposal = proposer.propose(read_trial(folder), brief)
+            if proposal is None:
+                return Ending("no-more-proposals")
+            engine.report(f"Round {brief.next_round}: {proposal.note or 'no note'}")
+            engine.submit(folder, proposal.files, proposal.note, proposal.pitfalls)
+            # The whole brief again, since a proposer remembers nothing between rounds.
+            brief, last = engine.status(folder), read_trial(folder).state.attempts[-1]
+            why = last.outcome.errors[0].message if last.outcome.errors else last.outcome.message
+            engine.report(f"Round {last.round}: {result_line(last)}. {why}".rstrip())
+            if last.verdict == "faster":
+                engine.report(_standing(brief))
+    except ProposerError as error:
+        return Ending("proposer-failed", str(error))
+    except KeyboardInterrupt:
+        return Ending("interrupted")
+    return Ending(brief.stop)

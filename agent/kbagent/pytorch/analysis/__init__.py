@@ -1,7 +1,0 @@
-"""What a PyTorch task computes and how fast it could run, found with no GPU."""
-
-from kbagent.pytorch.analysis.aten import LIBRARY_OPERATIONS, is_free
-from kbagent.pytorch.analysis.report import Analysis, analyze, task_flaws
-from kbagent.pytorch.analysis.tracing import Trace, trace
-
-__all__ = ["LIBRARY_OPERATIONS", "Analysis", "Trace", "analyze", "is_free", "task_flaws", "trace"]

@@ -1,0 +1,1 @@
+"""The tree of attempts: verdicts, stops, briefs and finishing."""

@@ -1,0 +1,109 @@
+"""The diagnosis of an attempt, and the pages that the next round should read."""
+
+from dataclasses import dataclass
+
+from kbagent.outcome import CompileProblem
+from kbagent.trials.folder import Attempt, Trial
+from kbtool.compiled.catalog import Catalog, Entry
+from kbtool.hardware.arch import card_model
+from kbtool.metrics.counters import RAW
+from kbtool.profiles.diagnosis import diagnose
+from kbtool.profiles.launch_metrics import work_counters
+from kbtool.profiles.model import Launch, Profile
+from kbtool.profiles.report import KernelReport
+from kbtool.search.filters import listing, select
+
+SPEED_BOTTLENECKS = ("memory", "compute", "latency", "launch")
+UNCHECKED_PITFALLS = 4  # beyond the findings; more would only be cited by id
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What is known of the kernel that the next round will change."""
+
+    report: KernelReport | None
+    card: str | None
+    language: str
+    pages: list[Entry]
+    """Those that apply, in reading order: on the last errors, the findings, the last warnings and the operator."""
+    more: list[Entry]
+    """Other pitfalls of this bottleneck. Nothing shows that they apply, but their remedies are cheap to try."""
+
+
+def _report(attempt: Attempt, language: str, catalog: Catalog) -> KernelReport | None:
+    outcome, profiled = attempt.outcome, attempt.outcome.profiled
+    if not profiled:
+        return None
+    kernel_ns = profiled.counters.get(RAW["duration_ns"], 0)
+    counters = profiled.counters | work_counters(kernel_ns, attempt.time_us, outcome.needed_bytes, outcome.needed_flop)
+    if outcome.copy_gbs:
+        counters[RAW["copy_gbs"]] = outcome.copy_gbs
+    launch = Launch(
+        profiled.name,
+        profiled.arch,
+        outcome.card.name if outcome.card else None,
+        counters=counters,
+        lines=profiled.lines,
+        language=None if profiled.is_library else language,
+        hot_lines=profiled.hot_lines,
+        hot_loop=profiled.hot_loop,
+    )
+    report = diagnose(Profile("ncu", [launch]), catalog)[0]
+    if profiled.is_library:
+        report.findings = []  # the submitter cannot change a library's kernel
+    return report
+
+
+def _explaining(problems: list[CompileProblem], catalog: Catalog) -> list[Entry]:
+    return [catalog.by_id[each.page] for each in problems if each.page in catalog.by_id][:2]
+
+
+def _under(bottlenecks: tuple[str, ...], catalog: Catalog) -> set[str]:
+    return {word for parent in bottlenecks for word in catalog.vocabulary.with_children(parent)}
+
+
+def _unchecked_pitfalls(
+    usable: list[Entry], report: KernelReport | None, wanted: set[str], operator: str | None, catalog: Catalog
+) -> list[Entry]:
+    """The speed pitfalls of these bottlenecks, without those whose detector stayed silent on real counters."""
+    has_counters = bool(report and "ncu counters" in report.evidence)
+    finer = report.sub_bottleneck if report else None
+    speed = _under(SPEED_BOTTLENECKS, catalog)
+    pitfalls = [
+        each
+        for each in usable
+        if each.type == "pitfall"
+        and not (each.detectors and has_counters)
+        and speed.intersection(each.bottlenecks[:1])
+        and wanted.intersection(each.bottlenecks)
+        and (operator in each.operators or not each.operators or not operator)
+    ]
+    return sorted(pitfalls, key=lambda each: (finer not in each.bottlenecks, operator not in each.operators))
+
+
+def advise(trial: Trial, catalog: Catalog) -> Advice:
+    """For the trial's leading attempt."""
+    outcome, last, focus = trial.lead.outcome, trial.state.attempts[-1].outcome, trial.state.settings.focus
+    languages = set(trial.backend().languages)
+    language = "triton" if "triton" in languages else "cuda"
+    report = _report(trial.lead, language, catalog)
+    arch = report.arch if report else None
+    arch = arch or (outcome.card.arch if outcome.card else getattr(trial.task.spec, "arch", None))
+    operator = catalog.vocabulary.find("operators", trial.task.spec.operator or "".join(outcome.operators[:1]))
+    in_scope = listing(select(catalog, arch, None, None), catalog, None)
+    usable = [each for each in in_scope if languages.intersection(each.languages or ["cuda"])]
+
+    bottleneck = focus or (report.bottleneck if report else None)
+    wanted = _under((bottleneck,) if bottleneck else SPEED_BOTTLENECKS, catalog)
+    found = [catalog.by_id[finding.id] for finding in (report.findings if report else [])]
+    if focus:
+        found.sort(key=lambda entry: not wanted.intersection(entry.bottlenecks))
+    skills = [each for each in usable if each.type == "skill" and operator in each.operators]
+    skills.sort(key=lambda each: (each.id != operator, each.operators[:1] != [operator]))
+    more = _unchecked_pitfalls(usable, report, wanted, operator, catalog)
+    # A team's own pages are about its own kernels, so their bottleneck and operator are reason enough to send them.
+    asked_for = [each for each in more if focus or each.private][:UNCHECKED_PITFALLS]
+
+    pages = [*_explaining(last.errors, catalog), *found, *_explaining(last.warnings, catalog), *skills[:1], *asked_for]
+    card = card_model(outcome.card.name) if outcome.card else None
+    return Advice(report, card or arch, language, list({each.id: each for each in pages}.values()), more)

@@ -1,0 +1,175 @@
+"""What every step returns: where the trial stands, and what the next round needs to know."""
+
+import sys
+
+from pydantic import BaseModel
+
+from kbagent.outcome import CompileProblem
+from kbagent.trials.advice import Advice, advise
+from kbagent.trials.brief_diagnosis import NO_PROFILE, diagnosis_lines
+from kbagent.trials.brief_pages import fit_pages
+from kbagent.trials.folder import Attempt, Trial, Verdict
+from kbagent.trials.stopping import Stop, next_round, shares, stop_reason
+from kbtool.compiled.catalog import Catalog
+from kbtool.profiles.summary import detail_lines
+from kbtool.wording import number
+
+DEFAULT_TOKENS = 2000
+CHARS_PER_TOKEN = 3.4  # prose with code in it
+SHOWN_TRIES = 8
+_FIRST_PAGE_CHARS = 700
+_CITING = "Also relevant (`kbtool show ID`): "
+_STOPS = {
+    "target-met": "the target is met",
+    "hardware-limit": "the kernel is at the hardware limit",
+    "small-gains": "two rounds running gained under 5%",
+    "round-limit": "the round limit is reached",
+}
+
+
+class Summary(BaseModel):
+    number: int
+    round: int
+    verdict: Verdict
+    message: str
+    errors: list[CompileProblem]
+    time_us: float | None
+    speedup: float | None
+    """Over the original."""
+    folder: str
+    warnings: list[CompileProblem] = []
+    baselines_us: dict[str, float] = {}
+    """Other ways to do the task, such as `eager` and `torch.compile`, timed in the same run."""
+
+
+class Brief(BaseModel):
+    trial: str
+    last: Summary
+    best: Summary
+    ceiling_pct: dict[str, float]
+    """The best's needed bytes (`bandwidth`) and FLOP (`compute`) over the measured ceilings."""
+    bottleneck: str | None
+    pages: list[str]
+    next_round: int
+    stop: Stop | None
+    text: str
+    findings: list[str] = []
+    """The pitfalls that were found in the leading attempt, the likeliest cause first."""
+
+
+def _summary(trial: Trial, attempt: Attempt) -> Summary:
+    return Summary(
+        **attempt.model_dump(include={"number", "round", "verdict", "speedup"}),
+        message=attempt.outcome.message,
+        errors=attempt.outcome.errors,
+        warnings=attempt.outcome.warnings,
+        baselines_us=attempt.baselines_us,
+        time_us=attempt.time_us,
+        folder=str(trial.attempt_folder(attempt.number)),
+    )
+
+
+def result_line(attempt: Attempt) -> str:
+    words = attempt.verdict.replace("-", " ")
+    if attempt.time_us:
+        words += f", {number(attempt.time_us)} µs"
+    if attempt.gain:
+        words += f", {attempt.gain:.2f}× as fast as attempt {attempt.rival}"
+    return words + (f" ({attempt.outcome.disturbed})" if attempt.outcome.disturbed else "")
+
+
+def baselines_line(attempt: Attempt) -> str:
+    """Losses are said as plainly as gains."""
+    return "; ".join(
+        f"{time_us / (attempt.time_us or time_us):.2f}× as fast as {name} ({number(time_us)} µs)"
+        for name, time_us in attempt.baselines_us.items()
+    )
+
+
+def _task_lines(trial: Trial) -> list[str]:
+    title = trial.task.spec.title or trial.state.name
+    return [f"Task: {title}", *trial.attempt(0).outcome.facts, *trial.backend().describe()]
+
+
+def _status_lines(trial: Trial, advice: Advice, reached: dict[str, float]) -> list[str]:
+    last, best = trial.state.attempts[-1], trial.best
+    lines = [f"Attempt {last.number}: {result_line(last)}. {last.outcome.message}".strip()]
+    for error in last.outcome.errors:
+        file = f"{error.file}, " if error.file and len(last.files) > 1 else ""
+        lines.append(f"- {file}{error}")
+    lines += [f"- Warning: {warning}" for warning in last.outcome.warnings]
+    ceilings = "".join(
+        f", {share:.0f}% of the measured {name} ceiling"
+        for name, share in reached.items()
+        if share == max(reached.values())
+    )
+    card = f" on {best.outcome.card.name}" if best.outcome.card else ""
+    lines.append(
+        f"Best: attempt {best.number}, {number(best.time_us or 0)} µs{card},"
+        f" {best.speedup:.2f}× the original{ceilings}. Its files are in {trial.attempt_folder(best.number)}."
+    )
+    if best.baselines_us:
+        lines.append(f"In the same run, the best is {baselines_line(best)}.")
+    if trial.backend().caveat:
+        lines.append(f"Checked by {'; '.join(best.outcome.checks)}.")
+    # What the start found out about the task holds for every attempt.
+    lines += [f"Note: {note}" for note in dict.fromkeys([*trial.attempt(0).outcome.notes, *best.outcome.notes])]
+    return lines + (diagnosis_lines(trial, advice.report) if advice.report else [NO_PROFILE])
+
+
+def _tried_lines(trial: Trial) -> list[str]:
+    tried = [each for each in trial.state.attempts[1:] if each.verdict != "compile-error"][-SHOWN_TRIES:]
+    lines = [
+        f"- {each.number}: {each.note[:140] or 'no note'} → {result_line(each)}. {each.outcome.message[:120]}".rstrip()
+        for each in tried
+    ]
+    return ["Tried so far:", *lines] if lines else []
+
+
+def _next_line(trial: Trial, stop: Stop | None) -> str:
+    if stop:
+        return f"Stop: {_STOPS[stop]}. Finish the trial."
+    settings = trial.state.settings
+    goal = "".join(
+        f" {label}: {value}." for label, value in (("Target", settings.target), ("Focus", settings.focus)) if value
+    )
+    base = "the best" if trial.lead is trial.best else f"attempt {trial.lead.number}"
+    return f"Next: round {next_round(trial)} of {settings.rounds}. Make one change to {base}, and submit it.{goal}"
+
+
+def write_brief(trial: Trial, catalog: Catalog, *, whole: bool, tokens: int = DEFAULT_TOKENS) -> Brief:
+    """`whole` assumes a reader who knows nothing. Otherwise pages already sent are cited by id."""
+    advice, state = advise(trial, catalog), trial.state
+    reached, stop = shares(trial, trial.best, catalog), stop_reason(trial, catalog)
+    opening = [*(_task_lines(trial) if whole else []), *_status_lines(trial, advice, reached)]
+    closing = [*_tried_lines(trial), _next_line(trial, stop)]
+    relevant = [] if stop and not whole else advice.pages
+    unsent = [entry for entry in relevant if whole or entry.id not in state.sent_pages]
+
+    room_chars = min(tokens, sys.maxsize) * CHARS_PER_TOKEN - len("\n".join(opening + closing))
+    room_chars -= len(_CITING) + sum(len(entry.id) + 2 for entry in relevant)
+    details = detail_lines(advice.report) if advice.report else []
+    details_chars = sum(len(line) + 1 for line in details)
+    # Where room is short, the first finding's fix matters more than the hot lines.
+    has_findings = bool(advice.report and advice.report.findings)
+    if has_findings and room_chars - details_chars < _FIRST_PAGE_CHARS:
+        details, details_chars = [], 0
+    texts = fit_pages(unsent, catalog, advice, room_chars - details_chars)
+    state.sent_pages += [id for id in texts if id not in state.sent_pages]
+
+    parts = ["\n".join(opening + details + closing), *texts.values()]
+    cited = [entry.id for entry in relevant if entry.id not in texts]
+    if cited:
+        parts.append(_CITING + ", ".join(cited))
+    return Brief(
+        trial=str(trial.folder),
+        last=_summary(trial, state.attempts[-1]),
+        best=_summary(trial, trial.best),
+        ceiling_pct={name: round(share, 1) for name, share in reached.items()},
+        bottleneck=advice.report.bottleneck if advice.report else None,
+        pages=[entry.id for entry in advice.pages],
+        findings=[finding.id for finding in advice.report.findings] if advice.report else [],
+        next_round=next_round(trial),
+        stop=stop,
+        text="\n\n".join(parts),
+    )

@@ -1,0 +1,75 @@
+"""The end of a trial: its best files, their diff and a report. The trial can still be resumed."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from kbagent.tasks.spec import inside
+from kbagent.trials.finishing.changes import apply_best, best_diff, launch_changes
+from kbagent.trials.finishing.chart import chart
+from kbagent.trials.finishing.report import CHART_FILE, headline, report
+from kbagent.trials.folder import editing
+from kbagent.trials.stopping import Stop, stop_reason
+from kbtool.compiled.cache import load_catalog
+from kbtool.files import write_atomic
+
+__all__ = ["Finished", "finish"]
+
+
+class Finished(BaseModel):
+    trial: str
+    best: int
+    time_us: float | None
+    speedup: float
+    stop: Stop | None
+    files: list[str]
+    """The best attempt's, under best/."""
+    diff: str
+    report: str
+    launch_changes: list[str]
+    """What the user's host code must follow."""
+    applied: list[str]
+    drafted: list[str]
+    text: str
+
+
+def finish(folder: Path, wiki_root: Path, *, apply: bool = False, draft: str | None = None) -> Finished:
+    """`apply` writes the best files over the user's. `draft` is the id of a new pitfall to make of the win."""
+    catalog = load_catalog(wiki_root)
+    with editing(folder) as trial:
+        best, folder = trial.best, trial.folder
+        files = {inside(folder / "best", name): text for name, text in trial.files(best.number).items()}
+        stop, changes, diff = stop_reason(trial, catalog), launch_changes(trial), best_diff(trial)
+        for path, text in files.items():
+            write_atomic(path, text)
+        write_atomic(folder / "best.diff", diff)
+        write_atomic(folder / CHART_FILE, chart(trial))
+        write_atomic(folder / "report.md", report(trial, catalog, stop, changes, diff))
+        lines = [headline(trial), f"Wrote best/, best.diff and report.md in {folder}."]
+        applied = apply_best(trial) if apply else []
+        if apply:
+            lines.append(f"Changed {', '.join(map(str, applied))}." if applied else "Your files needed no change.")
+        elif diff and not trial.state.applied:
+            lines.append("Your own files are unchanged. To change them: kbtool trial finish --apply")
+        if changes:
+            lines += ["The launch changed, so your host code must follow:", *(f"- {each}" for each in changes)]
+        drafted: list[Path] = []
+        if draft is not None:
+            from kbagent.trials.finishing.pitfall import draft_pitfall
+
+            drafted = draft_pitfall(trial, catalog, wiki_root, draft)
+            lines.append(f"Drafted {drafted[0]} and {drafted[1]}. Fill in each TODO, then run: kbtool probe {draft}")
+    return Finished(
+        trial=str(folder),
+        best=best.number,
+        time_us=best.time_us,
+        speedup=best.speedup or 1,
+        stop=stop,
+        files=[str(path) for path in files],
+        diff=str(folder / "best.diff"),
+        report=str(folder / "report.md"),
+        launch_changes=changes,
+        applied=[str(path) for path in applied],
+        drafted=[str(path) for path in drafted],
+        text="\n".join(lines),
+    )

@@ -1,0 +1,230 @@
+"""A trial folder: the task, every attempt's files, and the tree that joins them. It can move between machines.
+
+trial.json     the state, written atomically after every step
+task/          the task as it was at the start
+attempts/N/    each attempt's files; 0 is the original
+"""
+
+import glob
+import json
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock
+from pydantic import BaseModel, PositiveInt, ValidationError
+
+from kbagent.backend import Backend, Context
+from kbagent.backends.kinds import backend_class, read_task
+from kbagent.outcome import Outcome
+from kbagent.tasks.spec import TASK_FILE, Files, Task, inside
+from kbtool.errors import KbError
+from kbtool.evidence.statistics import median
+from kbtool.files import read_text, remove_partials, write_atomic
+
+FORMAT = 1
+STATE_FILE = "trial.json"
+_STARTING = ".starting"
+MAX_STATE_BYTES = 256 * 2**20  # an attempt takes about 10 KB
+
+Verdict = Literal["original", "faster", "no-clear-change", "slower", "rejected", "compile-error"]
+Focus = Literal["memory", "compute", "latency"]
+
+
+class Attempt(BaseModel):
+    number: int
+    parent: int | None
+    round: int
+    date: str
+    note: str = ""
+    pitfalls: list[str] = []
+    """The pages that the change follows."""
+    files: list[str]
+    verdict: Verdict
+    rival: int | None = None
+    """The best attempt at the time, which it was timed against."""
+    gain: float | None = None
+    """How many times as fast as the rival."""
+    speedup: float | None = None
+    """How many times as fast as the original: the gains multiplied, so it survives a change of card."""
+    cost_seconds: float
+    outcome: Outcome
+
+    @property
+    def time_us(self) -> float | None:
+        return median(self.outcome.samples_us) if self.outcome.samples_us else None
+
+    @property
+    def baselines_us(self) -> dict[str, float]:
+        return {name: median(samples) for name, samples in self.outcome.baselines_us.items()}
+
+
+class Settings(BaseModel):
+    rounds: PositiveInt = 5
+    target: str | None = None
+    focus: Focus | None = None
+
+
+class Tokens(BaseModel):
+    prompt: int = 0
+    completion: int = 0
+
+
+class State(BaseModel):
+    format: Literal[1] = 1
+    name: str
+    origin: str
+    """The folder that the editable files came from. Only `finish --apply` and a project's commands use it."""
+    origin_from_here: str | None = None
+    """The same from the trial folder, which finds it when the two have moved together."""
+    applied: list[int] = []
+    """The attempts that were written over the user's files."""
+    settings: Settings
+    attempts: list[Attempt]
+    best: int = 0
+    counted_from: int = 0
+    """Rounds up to this one do not count towards stopping for small gains: the user chose to go on."""
+    sent_pages: list[str] = []
+    tokens: Tokens = Tokens()
+
+
+@dataclass
+class Trial:
+    folder: Path
+    state: State
+    task: Task
+
+    @property
+    def best(self) -> Attempt:
+        return self.state.attempts[self.state.best]
+
+    @property
+    def lead(self) -> Attempt:
+        """What the next change should start from. While the best has no kernel to profile, the fastest that has one."""
+        profiled = [each for each in self.state.attempts if each.outcome.profiled and each.speedup]
+        return (
+            self.best if self.best.outcome.profiled else max(profiled, key=lambda e: e.speedup or 0, default=self.best)
+        )
+
+    def attempt(self, number: int) -> Attempt:
+        if not 0 <= number < len(self.state.attempts):
+            raise KbError(f"There is no attempt {number}. This trial has 0 to {len(self.state.attempts) - 1}.")
+        return self.state.attempts[number]
+
+    def attempt_folder(self, number: int) -> Path:
+        return self.folder / "attempts" / str(number)
+
+    def files(self, number: int) -> Files:
+        return {name: read_text(inside(self.attempt_folder(number), name)) for name in self.attempt(number).files}
+
+    def backend(self, report: Callable[[str], None] = lambda _: None, *, counters: bool = True) -> Backend[Any]:
+        context = Context(self.task.folder, Path(self.state.origin), self.files(0), report, counters)
+        return backend_class(self.task.spec.kind)(self.task.spec, context)
+
+    def add(self, attempt: Attempt, files: Files) -> None:
+        """The files first: the state never names what is not there."""
+        for name, text in files.items():
+            write_atomic(inside(self.attempt_folder(attempt.number), name), text)
+        self.state.attempts.append(attempt)
+
+    def is_origin(self, folder: Path) -> bool:
+        return all(os.path.isfile(folder / name) for name in self.attempt(0).files)  # noqa: PTH113 - it never raises
+
+    def save(self) -> None:
+        if self.is_origin(Path(self.state.origin)):
+            with suppress(ValueError):  # on another drive
+                self.state.origin_from_here = os.path.relpath(self.state.origin, self.folder)
+        write_atomic(self.folder / STATE_FILE, self.state.model_dump_json(indent=1))
+
+
+def _copy_task(task: Task, target: Path) -> None:
+    write_atomic(target / TASK_FILE, task.text)
+    for pattern in task.spec.needed_files():
+        inside(task.folder, pattern)
+        for path in task.folder.glob(re.sub(r"(\{\w+\})+", "*", glob.escape(pattern))):
+            if path.is_file():
+                (copy := target / path.relative_to(task.folder)).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
+
+
+def clear_killed_start(folder: Path) -> None:
+    """Removes what a killed `create_trial` left beside the folder, and what it had already moved into it."""
+    for partial in folder.parent.glob(f".{glob.escape(folder.name)}.{'[0-9a-f]' * 8}{_STARTING}"):
+        if (partial / STATE_FILE).exists() and not (folder / STATE_FILE).exists():
+            for name in ("attempts", "task"):
+                if not (partial / name).exists():
+                    with suppress(OSError):
+                        (folder / name).rename(partial / name)
+        with suppress(OSError):
+            (partial / STATE_FILE).unlink()  # first, so that a kill in here cannot pass for one while moving
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def create_trial(trial: Trial, first: Attempt, files: Files) -> None:
+    """Built beside its place and then renamed, so that a killed start leaves no half trial."""
+    folder = trial.folder
+    partial = Trial(folder.with_name(f".{folder.name}.{os.urandom(4).hex()}{_STARTING}"), trial.state, trial.task)
+    try:
+        _copy_task(trial.task, partial.folder / "task")
+        partial.add(first, files)
+        partial.save()
+        if folder.is_dir():  # an empty one may be someone's current folder, so it is filled, not replaced
+            for name in ("attempts", "task", STATE_FILE):
+                (partial.folder / name).rename(folder / name)
+        else:
+            partial.folder.rename(folder)
+    except OSError as error:
+        raise KbError(f"Cannot make {folder}: {error.strerror}. Name another folder with --trial.") from error
+    finally:
+        shutil.rmtree(partial.folder, ignore_errors=True)
+
+
+def read_trial(folder: Path) -> Trial:
+    path = folder / STATE_FILE
+    if not path.is_file():
+        raise KbError(
+            f"{folder} is no trial folder. Start one with `kbtool trial start TASK`, or name it with --trial."
+        )
+    try:
+        data = json.loads(read_text(path, MAX_STATE_BYTES))
+        if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
+            raise KbError(f"{path} has format {data['format']}, and this kbtool reads {FORMAT}. Upgrade kbtool.")
+        state = State.model_validate(data)
+        if [each.number for each in state.attempts] != list(range(len(state.attempts))) or not 0 <= state.best < len(
+            state.attempts
+        ):
+            raise ValueError("its attempts are out of order")
+    except (ValueError, ValidationError, RecursionError) as error:
+        raise KbError(
+            f"{path} is damaged. Restore it, or start again from a kernel in {folder / 'attempts'}."
+        ) from error
+    trial = Trial(folder.resolve(), state, read_task(folder.resolve() / "task" / TASK_FILE))
+    if state.origin_from_here and trial.is_origin(beside := trial.folder / state.origin_from_here):
+        state.origin = str(beside.resolve())
+    return trial
+
+
+@contextmanager
+def editing(folder: Path) -> Iterator[Trial]:
+    """One step at a time, saved if it ends well."""
+    read_trial(folder)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire()
+    except OSError as error:
+        raise KbError(f"Cannot write in {folder}: {error.strerror}. Copy the trial to a folder of your own.") from error
+    try:
+        trial = read_trial(folder)
+        unsaved = trial.attempt_folder(len(trial.state.attempts))
+        for top in (folder, folder / "best", unsaved):  # where a killed step was writing
+            for place in {top, *(inside(top, name).parent for name in trial.best.files if top != folder)}:
+                remove_partials(place)
+        yield trial
+        trial.save()
+    finally:
+        lock.release()

@@ -1,0 +1,82 @@
+"""How near a trial is to the hardware's ceiling, and when it should stop."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from kbagent.trials.folder import Attempt, Trial
+from kbtool.compiled.catalog import Catalog
+from kbtool.errors import KbError
+from kbtool.hardware.arch import card_model
+
+AT_THE_LIMIT_PCT = 97  # of a measured ceiling: what is left is about the noise of the two measurements
+SMALL_GAIN = 1.05
+SMALL_GAINS_TO_STOP = 2
+MAX_REPAIRS = 3
+
+Stop = Literal["target-met", "hardware-limit", "small-gains", "round-limit"]
+_CEILING_VALUES = {"fp32": "fp32_tflops", "fp64": "fp64_tflops", "tensor16": "tensor_tflops"}
+_TARGET = re.compile(
+    r"(\d+(?:\.\d+)?)\s*(x|×|us|µs|μs|ms|s|%\s*(?:of\s+)?(?:the\s+)?(?:peak\s+)?(bandwidth|compute|ceiling)?)", re.I
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    amount: float
+    kind: str
+
+
+def parse_target(text: str) -> Target:
+    if not (match := _TARGET.fullmatch(text.strip())):
+        raise KbError(f"Cannot read the target '{text}'. Write '90% of bandwidth', '80% of compute', '2x' or '150us'.")
+    amount, unit = float(match[1]), match[2].lower()
+    if unit.startswith("%"):
+        return Target(amount, (match[3] or "ceiling").lower())
+    return Target(amount, "speedup") if unit in "x×" else Target(amount * {"ms": 1e3, "s": 1e6}.get(unit, 1), "time")
+
+
+def shares(trial: Trial, attempt: Attempt, catalog: Catalog) -> dict[str, float]:
+    """Needed bytes and FLOP, in percent of the copy timed beside the attempt and of the wiki's measured math rate."""
+    outcome, time_us, found = attempt.outcome, attempt.time_us, {}
+    if not (time_us and outcome.card):
+        return {}
+    math = str(outcome.math or getattr(trial.task.spec, "math", None))
+    if outcome.needed_bytes and outcome.copy_gbs:
+        found["bandwidth"] = 100 * outcome.needed_bytes / time_us / 1e3 / outcome.copy_gbs
+    for run in catalog.runs.get("ceilings-compute", []) if outcome.needed_flop else ():
+        same = run.card == outcome.card.name or (
+            card_model(run.card) == card_model(outcome.card.name) and run.sm_count == outcome.card.sm_count
+        )
+        if same and outcome.needed_flop and (tflops := run.numbers.get(_CEILING_VALUES.get(math, ""))):
+            found["compute"] = 100 * outcome.needed_flop / time_us / 1e6 / tflops
+    return found
+
+
+def _is_met(target: Target, best: Attempt, reached: dict[str, float]) -> bool:
+    if target.kind == "time":
+        return bool(best.time_us and best.time_us <= target.amount)
+    values = reached | {"ceiling": max(reached.values(), default=0), "speedup": best.speedup or 0}
+    return values.get(target.kind, 0) >= target.amount
+
+
+def next_round(trial: Trial) -> int:
+    """A candidate that does not compile may be repaired within its round."""
+    last = trial.state.attempts[-1]
+    tries = sum(each.round == last.round for each in trial.state.attempts)
+    return last.round if last.verdict == "compile-error" and tries <= MAX_REPAIRS else last.round + 1
+
+
+def stop_reason(trial: Trial, catalog: Catalog) -> Stop | None:
+    state, reached = trial.state, shares(trial, trial.best, catalog)
+    if state.settings.target and _is_met(parse_target(state.settings.target), trial.best, reached):
+        return "target-met"
+    if max(reached.values(), default=0) >= AT_THE_LIMIT_PCT:
+        return "hardware-limit"
+    # A rejected candidate says nothing of what is left to gain.
+    gains = [each.gain for each in state.attempts if each.gain and each.round > state.counted_from][
+        -SMALL_GAINS_TO_STOP:
+    ]
+    if len(gains) == SMALL_GAINS_TO_STOP and max(gains) < SMALL_GAIN:
+        return "small-gains"
+    return "round-limit" if next_round(trial) > state.settings.rounds else None
