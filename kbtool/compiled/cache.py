@@ -98,23 +98,23 @@ def _store(path: Path, shared: str, data: dict[str, Any]) -> None:
 
 def _compile(root: Path, data: dict[str, Any], pages: list[str], probes: dict[str, str], own: list[str]) -> None:
     from kbtool.compiled.entries import entries, runs
-    from kbtool.compiled.source import Source
+    from kbtool.compiled.reader import WikiReader
 
-    source = Source(root, with_user_records=True)
+    reader = WikiReader(root, with_user_records=True)
     if "vocabulary" not in data:
-        data["vocabulary"] = asdict(source.vocabulary)
+        data["vocabulary"] = asdict(reader.vocabulary)
     for name in own:
-        evidence = source.evidence(name)
+        evidence = reader.evidence(name)
         data["probes"][name] = {"digest": probes[name], "runs": list(map(asdict, runs(evidence))) if evidence else []}
     for file in pages:
-        before, page = digest([_content(file)]), source.page(Path(file))
+        before, page = digest([_content(file)]), reader.page(Path(file))
         used = [claim.partition(".")[0] for claim in page.meta.claims] + (
             [page.meta.pair.probe] if page.meta.pair else []
         )
         data["pages"][file] = {
             "digest": before if before == digest([_content(file)]) else "",  # it may be saved while it is read
             "probes": {name: probes.get(name) for name in used},
-            "entries": [vars(each) for each in entries(page, source)],
+            "entries": [vars(each) for each in entries(page, reader)],
         }
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from kbtool import expressions
 from kbtool.compiled.catalog import CLOSE, OPEN, OTHER_VENDORS_SCOPE, Entry, Run
-from kbtool.compiled.source import Source
+from kbtool.compiled.reader import WikiReader
 from kbtool.errors import KbError
 from kbtool.evidence.record import Record, Row
 from kbtool.evidence.statistics import median
@@ -36,9 +36,9 @@ def pair_rows(pair: Pair, evidence: Evidence, record: Record) -> tuple[Row, Row]
     return (rows[0], rows[1]) if len(rows) == 2 else None
 
 
-def _gains(pair: Pair | None, source: Source) -> dict[str, float]:
+def _gains(pair: Pair | None, reader: WikiReader) -> dict[str, float]:
     gains = {}
-    if pair and (evidence := source.evidence(pair.probe)):
+    if pair and (evidence := reader.evidence(pair.probe)):
         for record in evidence.current.values():
             try:
                 rows = pair_rows(pair, evidence, record)
@@ -49,25 +49,25 @@ def _gains(pair: Pair | None, source: Source) -> dict[str, float]:
     return gains
 
 
-def evidence_level(page: Page, source: Source) -> str:
+def evidence_level(page: Page, reader: WikiReader) -> str:
     """Only what kbtool can run again is shown as measured."""
     level = page.meta.evidence_level or "anecdotal"
-    return "anecdotal" if level == "measured" and not any(map(source.holds, page.meta.claims)) else level
+    return "anecdotal" if level == "measured" and not any(map(reader.holds, page.meta.claims)) else level
 
 
-def marked_body(page: Page, source: Source) -> str:
+def marked_body(page: Page, reader: WikiReader) -> str:
     """The body with a slot in place of each value reference, on the same lines."""
     body = page.body.replace(OPEN, " ").replace(CLOSE, " ")
     parts, done = [], 0
-    for match in page.value_references if source.strict else []:
+    for match in page.value_references if reader.strict else []:
         parts += [body[done : match.start()], OPEN, *match[1].split(), CLOSE]
         done = match.end()
     return "".join([*parts, body[done:]])
 
 
-def _sections(page: Page, source: Source) -> dict[int, list[str]]:
+def _sections(page: Page, reader: WikiReader) -> dict[int, list[str]]:
     """Each `##` section by its line, after the text before the first."""
-    lines = marked_body(page, source).split("\n")
+    lines = marked_body(page, reader).split("\n")
     starts = {0: ""} | {each.line: each.text for each in page.outline.headings if each.level == 2}
     offsets = [max(0, line - page.body_line) for line in starts] + [len(lines)]
     texts = ("\n".join(lines[offsets[at] : offsets[at + 1]]) for at in range(len(starts)))
@@ -78,8 +78,8 @@ def _sections(page: Page, source: Source) -> dict[int, list[str]]:
     return {line: section for line, section in sections.items() if section[1].strip()}
 
 
-def entries(page: Page, source: Source) -> list[Entry]:
-    meta, vocabulary, sections = page.meta, source.vocabulary, _sections(page, source)
+def entries(page: Page, reader: WikiReader) -> list[Entry]:
+    meta, vocabulary, sections = page.meta, reader.vocabulary, _sections(page, reader)
 
     def words(kind: str, given: list[str]) -> list[str]:
         return list(dict.fromkeys(vocabulary.find(kind, word) or normal(word) for word in given))
@@ -90,7 +90,7 @@ def entries(page: Page, source: Source) -> list[Entry]:
         title=page.title,
         file=page.relative,
         anchor="",
-        evidence_level=evidence_level(page, source),
+        evidence_level=evidence_level(page, reader),
         sections=list(sections.values()),
         scope=meta.requires_sm or meta.architectures or [OTHER_VENDORS_SCOPE] * bool(page.other_architectures),
         bottlenecks=words("bottlenecks", meta.bottlenecks),
@@ -104,9 +104,9 @@ def entries(page: Page, source: Source) -> list[Entry]:
         func_name=meta.func_name,
         detectors=[each.model_dump() for each in meta.detectors],
         remedies=list(meta.remedies),
-        gains=_gains(meta.pair, source),
+        gains=_gains(meta.pair, reader),
         pair_probe=meta.pair.probe if meta.pair else None,
-        private=source.private,
+        private=reader.private,
         other_architectures=page.other_architectures,
         cited_ids=page.cited_ids,
     )
@@ -116,6 +116,6 @@ def entries(page: Page, source: Source) -> list[Entry]:
         if heading.line in sections
     ]
     for entry in parts or [whole]:
-        if not entry.bottlenecks and not source.strict:
+        if not entry.bottlenecks and not reader.strict:
             entry.bottlenecks = vocabulary.mentioned(f"{entry.title} {entry.text if parts else ''}")
     return parts or [whole]

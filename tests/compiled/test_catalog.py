@@ -5,7 +5,7 @@ import pytest
 
 from kbtool import KbError, Wiki
 from kbtool.compiled.cache import load_catalog, wiki_cache
-from kbtool.compiled.source import Source
+from kbtool.compiled.reader import WikiReader
 from kbtool.evidence.records_folder import user_results
 from tests.command_line import kbtool
 from tests.little_wiki import A100, H100, KERNELS, PAGE, RECORD, SPEC, VOCABULARY
@@ -83,8 +83,8 @@ def test_an_open_wiki_sees_every_kind_of_edit(wiki):
 
 def test_only_changed_pages_are_read_again(wiki, monkeypatch):
     load_catalog(wiki.root)
-    read, page = [], Source.page
-    monkeypatch.setattr(Source, "page", lambda source, path: read.append(path.name) or page(source, path))
+    read, page = [], WikiReader.page
+    monkeypatch.setattr(WikiReader, "page", lambda reader, path: read.append(path.name) or page(reader, path))
     wiki.write("wiki/new.md", "# New")
     assert len(load_catalog(wiki.root).entries) == 2
     assert read == ["new.md"]
@@ -93,8 +93,8 @@ def test_only_changed_pages_are_read_again(wiki, monkeypatch):
 def test_an_edited_probe_costs_only_the_pages_that_name_it(wiki, monkeypatch):
     wiki.write("wiki/other.md", "# Other")
     load_catalog(wiki.root)
-    read, page = [], Source.page
-    monkeypatch.setattr(Source, "page", lambda source, path: read.append(path.name) or page(source, path))
+    read, page = [], WikiReader.page
+    monkeypatch.setattr(WikiReader, "page", lambda reader, path: read.append(path.name) or page(reader, path))
     wiki.measure(90)
     assert (shown(wiki).evidence_level, read) == ("anecdotal", ["narrow.md"])
     shutil.rmtree(wiki.folder / "probes")

@@ -1,0 +1,113 @@
+"""A wiki as it is written: pages, vocabulary and probes, read on demand."""
+
+import os
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from kbtool.compiled.inputs import all_probes
+from kbtool.documents import Document, Problem, parse_yaml
+from kbtool.errors import KbError
+from kbtool.evidence.store import Evidence, Store, read_evidence
+from kbtool.files import is_inside
+from kbtool.pages.folder import (
+    VOCABULARY_FILE,
+    bundled_wiki,
+    extends_bundled,
+    is_strict,
+    page_files,
+    read_vocabulary_text,
+)
+from kbtool.pages.page import Page, read_page
+from kbtool.pages.schema import read_vocabulary
+from kbtool.pages.vocabulary import Vocabulary
+from kbtool.spec.probe import read_probe
+
+
+def _vocabulary_document(root: Path) -> Document:
+    path = str(root / VOCABULARY_FILE)
+    try:
+        return parse_yaml(read_vocabulary_text(root), path)
+    except KbError as error:
+        return Document(path).refuse(1, str(error))
+
+
+def _stray_file(probe: Path) -> Problem | None:
+    """A probe's spec and records are published, so none may be a link out of the project, or a device."""
+    for path in (probe / "probe.yaml", *probe.glob("results/[!.]*.json")):
+        if not is_inside(path, probe.parents[1]) or (os.path.exists(path) and not os.path.isfile(path)):  # noqa: PTH110, PTH113
+            message = f"{path.name} is no plain file, or links outside the wiki's project. Put the file itself here."
+            return Problem(path=str(path), line=1, rule="probe-spec", message=message)
+    return None
+
+
+class WikiReader:
+    """Reads the files that a catalog is compiled from, and keeps each probe once it is read."""
+
+    def __init__(self, root: Path, *, with_user_records: bool) -> None:
+        self.root = root
+        self.strict = is_strict(root)
+        self.extends = extends_bundled(root)
+        self.private = root.resolve() != bundled_wiki()
+        self._with_user_records = with_user_records
+        self._probes: dict[str, tuple[Evidence | None, list[Problem]]] = {}
+
+    def page(self, path: Path) -> Page:
+        return read_page(path, self.root, strict=self.strict)
+
+    @cached_property
+    def pages(self) -> list[Page]:
+        """The wiki's own."""
+        return [self.page(path) for path in page_files(self.root)]
+
+    @cached_property
+    def _probe_folders(self) -> dict[str, Path]:
+        return all_probes(self.root)
+
+    def _read_probe(self, name: str, folder: Path) -> tuple[Evidence | None, list[Problem]]:
+        probe, problems = (None, [stray]) if (stray := _stray_file(folder)) else read_probe(folder)
+        if not probe:
+            return None, problems
+        evidence, more = read_evidence(probe, with_user_records=self._with_user_records)
+        if name != probe.name:
+            evidence.probe = replace(probe, name=name)
+        return evidence, [*problems, *more]
+
+    def evidence(self, name: str) -> Evidence | None:
+        """One probe, so that an edited page costs only those that it names."""
+        if name not in self._probes and name in self._probe_folders:
+            self._probes[name] = self._read_probe(name, self._probe_folders[name])
+        return self._probes.get(name, (None,))[0]
+
+    def holds(self, claim: str) -> bool:
+        name = claim.partition(".")[0]
+        return (evidence := self.evidence(name)) is not None and Store({name: evidence}).holds(claim)
+
+    @cached_property
+    def store(self) -> Store:
+        """Every probe that a page may name, the bundled ones too."""
+        found = {name: self.evidence(name) for name in self._probe_folders}
+        return Store(
+            probes={name: evidence for name, evidence in found.items() if evidence},
+            problems=[problem for name in found for problem in self._probes[name][1]],
+            unreadable={name for name, evidence in found.items() if not evidence},
+        )
+
+    @cached_property
+    def _vocabulary(self) -> tuple[Vocabulary, list[Problem]]:
+        """Another wiki gets the bundled words, so that the usual names of bottlenecks work on it."""
+        document = _vocabulary_document(self.root if self.strict else bundled_wiki())
+        vocabulary = read_vocabulary(document)
+        if self.extends:
+            vocabulary = vocabulary.over(read_vocabulary(_vocabulary_document(bundled_wiki())))
+        elif document.data.get("extends") and not document.problems:
+            document.problems.append(document.problem("schema", "Write this as `extends: bundled`.", "extends"))
+        return vocabulary, document.problems
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self._vocabulary[0]
+
+    @property
+    def vocabulary_problems(self) -> list[Problem]:
+        return self._vocabulary[1]
