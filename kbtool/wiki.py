@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from kbtool.compiled.cache import load_catalog
 from kbtool.compiled.catalog import Catalog, Hit
-from kbtool.compiled.watch import Watch
+from kbtool.compiled.watch import ChangeWatcher
 from kbtool.errors import KbError
 from kbtool.pages.folder import find_wiki
 from kbtool.progress import Progress, silent
@@ -32,7 +32,7 @@ class Wiki:
     def __init__(self, root: Path, model: str | None, progress: Progress, server: Address | None = None) -> None:
         self._root, self._model, self._progress, self._server = root, model, progress, server
         self._reading_seconds = 0.0
-        self._loaded: tuple[Watch, Catalog] | None = None
+        self._loaded: tuple[ChangeWatcher, Catalog] | None = None
         self._searcher: Searcher | None = None
         self._lock = threading.RLock()
 
@@ -61,7 +61,7 @@ class Wiki:
         with self._lock:
             if not self._loaded or self._loaded[0].changed():
                 start = time.monotonic()
-                self._loaded = Watch(self._root), load_catalog(self._root)
+                self._loaded = ChangeWatcher(self._root), load_catalog(self._root)
                 self._reading_seconds = time.monotonic() - start
             return self._loaded[1]
 

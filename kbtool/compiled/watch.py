@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from kbtool.compiled.file_events import FileEvents
 from kbtool.compiled.inputs import vocabulary_files
-from kbtool.compiled.notices import Notices
 from kbtool.files import data_folder, is_installed
 from kbtool.pages.folder import bundled_wiki, extends_bundled, is_strict, probes_folder, walk
 
@@ -21,12 +21,12 @@ def _status(path: str) -> tuple[int, int, int] | None:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
 
-class Watch:
+class ChangeWatcher:
     """Lists folders once: a file added or removed later shows in its folder's own times."""
 
     def __init__(self, root: Path) -> None:
         self._seen: dict[str, tuple[int, int, int] | None] = {}
-        self._notices: Notices | None = None
+        self._events: FileEvents | None = None
         self._times_asked = 0
         self.add(vocabulary_files(root))
         # An installed wiki changes only with an upgrade, which its vocabulary.yaml shows.
@@ -40,7 +40,7 @@ class Watch:
 
     def add(self, paths: Iterable[str]) -> None:
         self._seen.update((path, _status(path)) for path in paths)
-        self._notices, self._times_asked = None, 0
+        self._events, self._times_asked = None, 0
 
     def _add_probes(self, folder: str, depth: int) -> None:
         self.add([folder])
@@ -52,10 +52,10 @@ class Watch:
                     self.add([item.path])
 
     def changed(self) -> bool:
-        paths = self._notices.unwatched if self._notices and self._notices.is_quiet() else self._seen
+        paths = self._events.unwatched if self._events and self._events.is_quiet() else self._seen
         self._times_asked += 1
         if self._times_asked == 2:  # a single command asks once, and would gain nothing
-            self._notices = Notices.of(self._seen)
+            self._events = FileEvents.of(self._seen)
         if changed := any(_status(path) != self._seen[path] for path in paths):
-            self._notices = None  # its events are used up
+            self._events = None  # its events are used up
         return changed

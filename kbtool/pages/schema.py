@@ -73,7 +73,7 @@ Remedy = Literal[
 EvidenceLevel = Literal["measured", "spec", "inferred", "anecdotal"]
 
 
-class Source(Strict):
+class Citation(Strict):
     title: str = Field(min_length=1)
     url: str | None = Field(None, pattern=r"^https?://[^\s<>]+$")
     header: str | None = None
@@ -132,7 +132,7 @@ class Frontmatter(Strict):
     errors: Texts = []
     claims: Words = []
     related: Words = []
-    sources: Annotated[list[Source], BeforeValidator(_sources)] = []
+    sources: Annotated[list[Citation], BeforeValidator(_sources)] = []
     pair: Pair | None = None
     detectors: Annotated[list[Detector], BeforeValidator(listed)] = []
     remedies: Annotated[list[Remedy], BeforeValidator(_normal_words)] = []

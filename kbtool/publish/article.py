@@ -17,7 +17,7 @@ _TYPE_NAMES = {"api-definition": "API"}
 
 
 @dataclass
-class Draft:
+class ArticleDraft:
     """All of a page but its backlinks, which are known once every page is drafted."""
 
     parts: list[str]
@@ -129,7 +129,7 @@ def _related(library: Library, article: Article) -> list[Article]:
     return [library.by_id[id] for id in article.entry.related if id in library.by_id]
 
 
-def draft(library: Library, article: Article) -> Draft:
+def draft(library: Library, article: Article) -> ArticleDraft:
     entry, links, values = article.entry, Links(library, article), Values(library, article)
     prose = Prose(article, links, values)
     body = prose.write()
@@ -153,10 +153,10 @@ def draft(library: Library, article: Article) -> Draft:
         _sources(library, article),
         markup.section("Related", labels.listing(related)),
     ]
-    return Draft(parts, [*links.reached, *related, *cited, *article.parts], {*shown, *related}, probes)
+    return ArticleDraft(parts, [*links.reached, *related, *cited, *article.parts], {*shown, *related}, probes)
 
 
-def article_page(article: Article, drafted: Draft, backlinks: list[Article]) -> str:
+def article_page(article: Article, drafted: ArticleDraft, backlinks: list[Article]) -> str:
     others = [each for each in backlinks if each is not article and each not in drafted.listed]
     return markup.document(
         article.path,

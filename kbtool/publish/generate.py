@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from kbtool.errors import KbError
 from kbtool.publish import markup
-from kbtool.publish.article import Draft, article_page, caution, draft, facts
+from kbtool.publish.article import ArticleDraft, article_page, caution, draft, facts
 from kbtool.publish.calculator import CALCULATOR_PAGE, calculator_page
 from kbtool.publish.home import HOME_PAGE, home_page
 from kbtool.publish.labels import PITFALLS_PAGE
@@ -20,7 +20,7 @@ MAX_HEADINGS = 1000  # the search index takes time with the square of them
 _PAGE_ERRORS = (KbError, RecursionError, ArithmeticError, ValueError, OSError)
 
 
-def _draft(library: Library, article: Article) -> Draft:
+def _draft(library: Library, article: Article) -> ArticleDraft:
     try:
         if len(article.body) > MAX_FORMATTED or len(article.headings) > MAX_HEADINGS:
             raise KbError(f"it has more than {MAX_FORMATTED:,} characters or {MAX_HEADINGS:,} headings")
@@ -32,7 +32,7 @@ def _draft(library: Library, article: Article) -> Draft:
     except _PAGE_ERRORS as error:
         library.warn(article, f"it is shown as plain text ({error}). Simplify its Markdown.")
         text = markup.fence(library.catalog.fill(article.body, None))
-        return Draft([facts(library, article, []), caution(library, article), text], [], set(), [])
+        return ArticleDraft([facts(library, article, []), caution(library, article), text], [], set(), [])
 
 
 def generate(library: Library) -> dict[str, str]:

@@ -5,7 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from kbtool.compiled.watch import Watch
+from kbtool.compiled.watch import ChangeWatcher
 from kbtool.files import write_atomic
 from kbtool.publish.library import Library, address
 from kbtool.publish.render import INHERITED, PUBLIC, render, sources
@@ -17,7 +17,7 @@ class Preview:
     def __init__(self, root: Path, scratch: Path) -> None:
         self._root, self._scratch, self._work = root, scratch, scratch / "none"
         self._files: dict[str, str] = {}
-        self._watch: Watch | None = None
+        self._watch: ChangeWatcher | None = None
         self.version = ""
         """Changes with each build, and tells open pages to reload."""
 
@@ -30,7 +30,7 @@ class Preview:
 
     def update(self) -> list[str]:
         """Returns the warnings."""
-        self._watch = Watch(self._root)
+        self._watch = ChangeWatcher(self._root)
         library, version = Library(self._root), os.urandom(4).hex()
         files = sources(library)
         self._watch.add(map(str, library.images.values()))

@@ -45,7 +45,7 @@ def _spare_cache() -> Path:
     return spare
 
 
-class Turns:
+class IndexLock:
     """A lock whose holder can tell that another process waits, and let it go first."""
 
     def __init__(self, folder: Path) -> None:

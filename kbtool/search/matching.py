@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from kbtool.compiled.catalog import Entry
 from kbtool.search import ranking
 from kbtool.search.keywords import KeywordIndex, terms
-from kbtool.search.subject import is_on_subject
+from kbtool.search.off_topic import is_on_subject
 
 if TYPE_CHECKING:
     from kbtool.search.vectors import Neighbour

@@ -16,7 +16,7 @@ from kbtool.progress import Progress
 from kbtool.search import ranking
 from kbtool.search.address import Address
 from kbtool.search.database import Damaged, remove_database
-from kbtool.search.folders import Turns, writable
+from kbtool.search.folders import IndexLock, writable
 from kbtool.search.keywords import terms
 from kbtool.search.matching import Matching
 from kbtool.search.tables import TABLES_FILE, Tables
@@ -44,7 +44,7 @@ class Searcher:
             self._folder = writable(wiki_cache(root))
         except OSError as error:
             raise _unusable(wiki_cache(root), error) from error
-        self._turns = Turns(self._folder)
+        self._lock = IndexLock(self._folder)
         sources = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in ("passages", "keywords", "tables"))
         self._code = digest(sources)
         self._tables: Tables | None = None
@@ -91,7 +91,7 @@ class Searcher:
         vectors = self._vectors
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            with self._turns.take(after_others=last):
+            with self._lock.take(after_others=last):
                 for _ in range(_ATTEMPTS - 1):
                     try:
                         return self._attempt(catalog, use)
@@ -115,7 +115,7 @@ class Searcher:
                 return True
             end = time.monotonic() + TURN_SECONDS
             vectors.refresh(
-                tables, version, self._progress, list, lambda: time.monotonic() > end and self._turns.another_waits()
+                tables, version, self._progress, list, lambda: time.monotonic() > end and self._lock.another_waits()
             )
             return not vectors.lacking
 

@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol
 
 from kbtool.progress import Progress
 from kbtool.search.embedders import Model, Vectors
-from kbtool.search.embeddings import Embeddings
 from kbtool.search.tables import Tables
+from kbtool.search.vector_cache import VectorCache
 
 NEAREST_PASSAGES = 200  # a page has about eight, so this leaves dozens of pages for fusion
 # A search this wide finds the exact neighbours at the bundled wiki's size. With 300, two builds ranked differently.
@@ -62,7 +62,7 @@ def _by_work(keys: list[str], known: set[str]) -> Iterator[list[str]]:
 class VectorIndex:
     def __init__(self, chroma: Chroma, model: Model) -> None:
         self._chroma, self._embedder = chroma, model.embedder
-        self._embeddings = Embeddings(model.fingerprint, model.dimensions)
+        self._cache = VectorCache(model.fingerprint, model.dimensions)
         self._asked: tuple[str, Future[Vectors]] | None = None
         self.lacking: set[str] = set()
         """The keys that the last refresh had no time for."""
@@ -80,18 +80,18 @@ class VectorIndex:
             return
         self.lacking = self._chroma.lacking(tables.keys())
         texts = tables.texts(self.lacking)
-        known = self._embeddings.known(list(texts)) if texts else set()
+        known = self._cache.known(list(texts)) if texts else set()
         urgent = [key for id in (first() if texts else ()) for key in sorted(tables.keys([id]) & self.lacking)]
         rest = sorted(texts, key=lambda key: (key not in known, len(texts[key]), key))
         embedded, to_embed, ready = 0, len(texts) - len(known), dict[str, Vectors]()
         for batch in _by_work(list(dict.fromkeys([*urgent, *rest])), known):
             if len(texts) - len(self.lacking) >= LEAST_PASSAGES and stop():
                 break
-            ready |= self._embeddings.read(batch)
+            ready |= self._cache.read(batch)
             if new := [key for key in batch if key not in ready]:
                 progress("Indexing passages", embedded, max(to_embed, embedded + len(new)))
                 made = dict(zip(new, self._embedder.embed([texts[key] for key in new]), strict=True))
-                self._embeddings.write(made)
+                self._cache.write(made)
                 ready |= made
                 embedded += len(new)
             self.lacking -= set(batch)

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from kbtool.compiled import notices
-from kbtool.compiled.watch import Watch
+from kbtool.compiled import file_events
+from kbtool.compiled.watch import ChangeWatcher
 
 
 def replace(root):
@@ -35,7 +35,7 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_change_is_seen_by_the_next_call_and_stays_seen(tmp_path, monkeypatch, change, events):
     if not events:
-        monkeypatch.setattr(notices, "_LOCAL", set())
+        monkeypatch.setattr(file_events, "_LOCAL", set())
     (root := tmp_path / "wiki").joinpath("topic").mkdir(parents=True)
     for path in (root / "topic/page.md", tmp_path / "linked", tmp_path / "twin"):
         path.write_text("Words")
@@ -43,7 +43,7 @@ def test_a_change_is_seen_by_the_next_call_and_stays_seen(tmp_path, monkeypatch,
     (root / "topic/hard.md").hardlink_to(tmp_path / "twin")
     for folder in (root, root / "topic"):
         os.utime(folder, (0, 0))  # the clock for files ticks more slowly than this test runs
-    watch = Watch(root)
+    watch = ChangeWatcher(root)
     assert [watch.changed() for _ in range(3)] == [False] * 3
     CHANGES[change](root)
     assert [watch.changed() for _ in range(2)] == [True] * 2

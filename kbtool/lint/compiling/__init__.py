@@ -12,7 +12,7 @@ from kbtool.gpu.toolkit import TRITON_ADVICE, find_triton, require_bindings
 from kbtool.lint.compiling.includes import outside_read
 from kbtool.lint.compiling.signatures import signature_checks
 from kbtool.lint.compiling.snippets import snippet_checks
-from kbtool.lint.compiling.tools import Check, run_checks
+from kbtool.lint.compiling.tools import CompileCheck, run_checks
 from kbtool.probing.rehearsal import compile_and_check
 from kbtool.spec.probe import Probe
 
@@ -42,7 +42,7 @@ def check_by_compiling(source: Source, wanted: Callable[[Path], bool]) -> list[P
             file=sys.stderr,
         )
     checks = [
-        Check(
+        CompileCheck(
             f"{probe.digest} {probe.spec.requires_sm}",
             partial(_probe_fault, probe),
             probe.document.problem("probe-compile", "", "experiments"),

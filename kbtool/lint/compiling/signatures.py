@@ -8,7 +8,7 @@ from pathlib import Path
 from kbtool.gpu.toolkit import include_folders
 from kbtool.lint.compiling.includes import outside_read
 from kbtool.lint.compiling.snippets import default_target
-from kbtool.lint.compiling.tools import Check, nvcc_errors
+from kbtool.lint.compiling.tools import CompileCheck, nvcc_errors
 from kbtool.pages.page import Page
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)', re.MULTILINE)
@@ -64,11 +64,13 @@ def _instances(declaration: str) -> list[tuple[str, str]]:
     return [(arguments, explicit) for arguments in samples for explicit in ("", arguments)]
 
 
-def signature_checks(pages: list[Page]) -> Iterator[Check]:
+def signature_checks(pages: list[Page]) -> Iterator[CompileCheck]:
     for page in pages:
         meta = page.meta
         if meta.func_name and meta.header and meta.signature:
             # KernelWiki pages use `namespace` for the kind of API.
             namespace = None if meta.namespace in ("runtime", "driver") else meta.namespace
             facts = meta.func_name, namespace, meta.header, meta.signature, default_target(page)
-            yield Check(repr(facts), partial(_fault, *facts), page.document.problem("signature", "", "signature"))
+            yield CompileCheck(
+                repr(facts), partial(_fault, *facts), page.document.problem("signature", "", "signature")
+            )

@@ -9,7 +9,7 @@ from pathlib import Path
 from kbtool.hardware.arch import parse_scope
 from kbtool.hardware.limits import LIMITS
 from kbtool.lint.compiling.includes import outside_read
-from kbtool.lint.compiling.tools import Check, nvcc_errors
+from kbtool.lint.compiling.tools import CompileCheck, nvcc_errors
 from kbtool.pages.markdown import Fence
 from kbtool.pages.page import Page
 from kbtool.spec.plan import Build
@@ -57,12 +57,14 @@ def _python_fault(fence: Fence) -> str | None:
     return None
 
 
-def snippet_checks(pages: list[Page], project: Path) -> Iterator[Check]:
+def snippet_checks(pages: list[Page], project: Path) -> Iterator[CompileCheck]:
     for page in pages:
         for fence in page.outline.fences:
             place = page.problem("snippet-compile", "", fence.line)
             if fence.language == "cuda":
                 target = fence.settings.get("arch") or default_target(page)
-                yield Check(f"{target} {fence.info}\n{fence.code}", partial(_cuda_fault, fence, target, project), place)
+                yield CompileCheck(
+                    f"{target} {fence.info}\n{fence.code}", partial(_cuda_fault, fence, target, project), place
+                )
             elif fence.language == "python":
-                yield Check(f"python\n{fence.code}", partial(_python_fault, fence), place)
+                yield CompileCheck(f"python\n{fence.code}", partial(_python_fault, fence), place)

@@ -20,7 +20,7 @@ NVCC_SECONDS = 120  # the heaviest toolkit headers take about ten
 
 
 @dataclass(frozen=True)
-class Check:
+class CompileCheck:
     key: str
     """All that the outcome depends on, beside the compilers."""
     fault: Callable[[], str | None]
@@ -48,14 +48,14 @@ def nvcc_errors(code: str, target: str) -> str | None:
     return (done.stderr + done.stdout).decode(errors="replace").strip() or "nvcc failed" if done.returncode else None
 
 
-def run_checks(checks: Sequence[Check]) -> list[Problem]:
+def run_checks(checks: Sequence[CompileCheck]) -> list[Problem]:
     from kbtool.gpu.compiler import version
 
     checkers = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     nvcc = find_nvcc()
     passed = cache_folder() / "compiled" / digest([str(version()), str(nvcc and Path(nvcc).stat().st_mtime), *checkers])
 
-    def run(check: Check) -> Problem | None:
+    def run(check: CompileCheck) -> Problem | None:
         marker = passed / digest([check.key])
         if marker.exists():
             return None

@@ -19,7 +19,7 @@ _ASKED = "FROM vectors WHERE key IN (SELECT value FROM json_each(?))"
 _LENGTH_TOLERANCE = 1e-4  # all vectors have length 1, so one that has not is damaged
 
 
-class Embeddings:
+class VectorCache:
     def __init__(self, model: str, dimensions: int) -> None:
         self._folder, self._bytes = cache_folder() / "models" / model, 4 * dimensions
 

@@ -16,7 +16,7 @@ def _local_devices() -> set[int]:
     return {os.makedev(*map(int, each[2].split(":"))) for each in mounts if each[each.index("-") + 1] in _LOCAL}
 
 
-class Notices:
+class FileEvents:
     """An event is queued before the write that caused it returns, so asking needs no thread and misses nothing."""
 
     def __init__(self, paths: Collection[str]) -> None:
