@@ -77,7 +77,8 @@ def create(path: Path, text: str, within: Path) -> bool:
 def own_wiki(folder: str | None) -> Path:
     if not (folder or os.environ.get("KBTOOL_WIKI") or Path("wiki").is_dir()):
         raise KbError("There is no ./wiki here. Start one with `kbtool init`, or pass --wiki FOLDER.")
-    if is_installed(root := find_wiki(folder, fall_back=False)):
+    root = find_wiki(folder, fall_back=False)
+    if is_installed(root):
         raise KbError("An upgrade would wipe what is written to the bundled wiki. Start your own with `kbtool init`.")
     return root
 

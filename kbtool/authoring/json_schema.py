@@ -83,7 +83,8 @@ class _AsWritten(GenerateJsonSchema):
         tidy = self.generate_inner(schema["schema"])
         match _validator(schema):
             case "listed":
-                return {"anyOf": [tidy, tidy["items"], *[_NULL] * ("minItems" not in tidy)]}
+                empty = [] if "minItems" in tidy else [_NULL]
+                return {"anyOf": [tidy, tidy["items"], *empty]}
             case "str":
                 return {"type": ["string", "number", "boolean"]}
             case "choose":
@@ -101,7 +102,8 @@ class _AsWritten(GenerateJsonSchema):
             case "word":
                 return _any_spelling(tidy)
             case "lone_word":
-                return {"anyOf": [one := _any_spelling(tidy), {"type": "array", "items": one, "maxItems": 1}]}
+                one = _any_spelling(tidy)
+                return {"anyOf": [one, {"type": "array", "items": one, "maxItems": 1}]}
         return tidy
 
     def function_after_schema(self, schema: Any) -> Schema:
@@ -171,4 +173,6 @@ def schema_text(kind: str, root: Path) -> str:
 def schema_comment(kind: str, folder: Path, project: Path) -> str:
     """The first line of a YAML file in `folder`. Nothing if there is no such schema, which editors complain of."""
     path = schema_path(kind, project)
-    return f"# yaml-language-server: $schema={Path(os.path.relpath(path, folder)).as_posix()}\n" * path.is_file()
+    return (
+        f"# yaml-language-server: $schema={Path(os.path.relpath(path, folder)).as_posix()}\n" if path.is_file() else ""
+    )

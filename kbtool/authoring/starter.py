@@ -22,6 +22,8 @@ EXAMPLE_PAGE = "examples/example-strided-access.md"
 
 @dataclass
 class Started:
+    """The result of `kbtool init`: the files that it made, and those that were already there."""
+
     folder: Path
     created: list[Path] = field(default_factory=list)
     kept: list[Path] = field(default_factory=list)

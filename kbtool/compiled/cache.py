@@ -77,7 +77,8 @@ def code_digest() -> str:
 def _stored(path: Path, shared: str) -> dict[str, Any]:
     """The first line holds what all pages depend on, and a hash of the rest, which shows any damage."""
     with suppress(OSError, ValueError), path.open("rb") as file:
-        if (head := file.readline(100).split())[:1] == [shared.encode()]:
+        head = file.readline(100).split()
+        if head[:1] == [shared.encode()]:
             text = file.read()
             if head[1:] == [_checksum(text).encode()]:
                 return dict(json.loads(text))
@@ -130,7 +131,8 @@ def _own_catalog(root: Path) -> Catalog:
 
     changed_pages = [file for file, key in digests.items() if not is_current(data["pages"].get(file), key)]
     changed_probes = [name for name in own if data["probes"].get(name, {}).get("digest") != probes.get(name)]
-    if to_compile := bool(changed_pages or changed_probes or "vocabulary" not in data):
+    to_compile = changed_pages or changed_probes or "vocabulary" not in data
+    if to_compile:
         _compile(root, data, changed_pages, probes, changed_probes)
     if to_compile or len(data["pages"]) != len(digests):
         data["pages"] = {file: data["pages"][file] for file in digests}

@@ -26,6 +26,8 @@ SLOT = re.compile(f"{OPEN}([^{CLOSE}]*){CLOSE}")
 
 
 class Hit(BaseModel):
+    """A page, or its best section, as a query returns it."""
+
     id: str
     type: str
     title: str
@@ -86,7 +88,7 @@ class Entry:
 
 @dataclass
 class Run:
-    """What one current record gives."""
+    """The values that a probe measured on one card."""
 
     card: str
     arch: str
@@ -110,6 +112,8 @@ def nearest_first(runs: list[Run], wanted: str | None) -> list[Run]:
 
 @dataclass
 class Catalog:
+    """All of a wiki's entries and measured values: looks up pages, and fills the values into their text."""
+
     root: Path
     digest: str
     entries: list[Entry]

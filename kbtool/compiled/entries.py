@@ -92,7 +92,7 @@ def entries(page: Page, reader: WikiReader) -> list[Entry]:
         anchor="",
         evidence_level=evidence_level(page, reader),
         sections=list(sections.values()),
-        scope=meta.requires_sm or meta.architectures or [OTHER_VENDORS_SCOPE] * bool(page.other_architectures),
+        scope=meta.requires_sm or meta.architectures or ([OTHER_VENDORS_SCOPE] if page.other_architectures else []),
         bottlenecks=words("bottlenecks", meta.bottlenecks),
         operators=words("operators", meta.operators),
         languages=words("languages", meta.languages),

@@ -22,7 +22,7 @@ def _repointed(entry: Entry, hidden: set[str]) -> Entry:
         entry,
         sections=[[heading, with_own_probes(text, hidden)] for heading, text in entry.sections],
         claims=list(map(named, entry.claims)),
-        pair_probe=entry.pair_probe and named(entry.pair_probe),
+        pair_probe=named(entry.pair_probe) if entry.pair_probe else None,
     )
 
 

@@ -1,4 +1,4 @@
-"""Linux's word that nothing in some folders has changed, which saves asking about every file."""
+"""Linux's file events (inotify), which show that nothing has changed without a look at every file."""
 
 import os
 import stat
@@ -17,7 +17,7 @@ def _local_devices() -> set[int]:
 
 
 class FileEvents:
-    """An event is queued before the write that caused it returns, so asking needs no thread and misses nothing."""
+    """Tells whether some folders have changed. An event is queued before its write returns, so none is missed."""
 
     def __init__(self, paths: Collection[str]) -> None:
         from inotify_simple import INotify, flags

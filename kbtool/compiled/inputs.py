@@ -13,7 +13,9 @@ BUNDLED = "bundled:"
 
 def vocabulary_files(root: Path) -> list[str]:
     """Another family's wiki gets the bundled words, so that the usual names of bottlenecks work on it."""
-    roots = [bundled_wiki()] if not is_strict(root) else [root, bundled_wiki()] if extends_bundled(root) else [root]
+    if not is_strict(root):
+        return [str(bundled_wiki() / VOCABULARY_FILE)]
+    roots = [root, bundled_wiki()] if extends_bundled(root) else [root]
     return [str(each / VOCABULARY_FILE) for each in roots]
 
 

@@ -65,7 +65,9 @@ class WikiReader:
         return all_probes(self.root)
 
     def _read_probe(self, name: str, folder: Path) -> tuple[Evidence | None, list[Problem]]:
-        probe, problems = (None, [stray]) if (stray := _stray_file(folder)) else read_probe(folder)
+        if stray := _stray_file(folder):
+            return None, [stray]
+        probe, problems = read_probe(folder)
         if not probe:
             return None, problems
         evidence, more = read_evidence(probe, with_user_records=self._with_user_records)
@@ -81,7 +83,8 @@ class WikiReader:
 
     def holds(self, claim: str) -> bool:
         name = claim.partition(".")[0]
-        return (evidence := self.evidence(name)) is not None and Store({name: evidence}).holds(claim)
+        evidence = self.evidence(name)
+        return evidence is not None and Store({name: evidence}).holds(claim)
 
     @cached_property
     def store(self) -> Store:

@@ -22,7 +22,7 @@ def _status(path: str) -> tuple[int, int, int] | None:
 
 
 class ChangeWatcher:
-    """Lists folders once: a file added or removed later shows in its folder's own times."""
+    """Tells whether a wiki has changed. It lists folders once: a new or removed file shows in its folder's times."""
 
     def __init__(self, root: Path) -> None:
         self._seen: dict[str, tuple[int, int, int] | None] = {}
@@ -56,6 +56,7 @@ class ChangeWatcher:
         self._times_asked += 1
         if self._times_asked == 2:  # a single command asks once, and would gain nothing
             self._events = FileEvents.of(self._seen)
-        if changed := any(_status(path) != self._seen[path] for path in paths):
+        changed = any(_status(path) != self._seen[path] for path in paths)
+        if changed:
             self._events = None  # its events are used up
         return changed

@@ -9,6 +9,8 @@ MAX_COMPARISONS = 100_000
 
 
 class Hints:
+    """Suggests the name that was meant, within a budget of comparisons."""
+
     def __init__(self) -> None:
         self._left = MAX_COMPARISONS
 
@@ -17,4 +19,5 @@ class Hints:
         if self._left <= 0:
             return otherwise
         self._left -= len(known)
-        return hint if (hint := suggest(word[:200], known)).endswith("?") else otherwise
+        hint = suggest(word[:200], known)
+        return hint if hint.endswith("?") else otherwise

@@ -41,7 +41,8 @@ def lint(root: Path, *, only: Sequence[Path] = (), compile_code: bool = False) -
         found += check_by_compiling(source, wanted)
     problems = set()
     for problem in found:
-        if wanted(path := Path(problem.path)):
+        path = Path(problem.path)
+        if wanted(path):
             severity = problem.severity if source.strict or problem.rule in _ALWAYS_ERRORS else "warning"
             shown = path.relative_to(here) if path.is_relative_to(here) else path
             problems.add(problem.model_copy(update={"path": shown.as_posix(), "severity": severity}))

@@ -63,7 +63,9 @@ def extends_bundled(root: Path) -> bool:
 
 def checkout_of(root: Path) -> Path | None:
     """The KernelWiki checkout that `root` is, or is the wiki/ of."""
-    for folder in () if is_strict(root) else (root, root.parent) if root.name == "wiki" else (root,):
+    if is_strict(root):
+        return None
+    for folder in (root, root.parent) if root.name == "wiki" else (root,):
         signs = (folder / "sources", folder / "data" / "schemas.yaml")
         if os.path.isdir(folder / "wiki") and any(map(os.path.exists, signs)):  # noqa: PTH112 - never raises
             return folder
@@ -99,7 +101,8 @@ def walk(root: Path, on_folder: Callable[[str], None] = lambda _: None) -> list[
 
 
 def page_names(root: Path) -> list[str]:
-    if not (found := walk(root)) and not extends_bundled(root):
+    found = walk(root)
+    if not found and not extends_bundled(root):
         raise KbError(f"{root} holds no Markdown pages. Point --wiki at the folder that does.")
     return found
 

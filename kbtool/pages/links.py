@@ -12,6 +12,8 @@ from kbtool.files import is_inside
 
 @dataclass(frozen=True)
 class Place:
+    """The file and anchor that a link leads to."""
+
     file: str
     """From the wiki's root; it may lead out of it."""
     anchor: str

@@ -26,6 +26,8 @@ _HTML_ANCHOR = re.compile(r"""<\w+\s[^<>]{0,200}?\b(?:id|name)=["']([^"'<>]+)["'
 
 @dataclass(frozen=True)
 class Heading:
+    """A heading of a page, with the anchor that links to it."""
+
     level: int
     text: str
     anchor: str
@@ -34,12 +36,16 @@ class Heading:
 
 @dataclass(frozen=True)
 class Link:
+    """A link or image in a page, with its target as written."""
+
     target: str
     line: int
 
 
 @dataclass(frozen=True)
 class Fence:
+    """A fenced code block, whose `info` is the text after the opening backticks."""
+
     info: str
     code: str
     line: int
@@ -60,6 +66,8 @@ class Fence:
 
 @dataclass
 class Outline:
+    """What lint and the site need of a body: its prose, headings, links and code blocks."""
+
     prose: str
     """The body with all code blanked out, so that positions in it are positions in the body."""
     headings: list[Heading] = field(default_factory=list)
@@ -139,7 +147,8 @@ def outline(body: str, first_line: int = 1) -> Outline:
             if "`" in token.content:
                 with_code.add(tuple(token.map))
             if token.type == "inline" and ("](" in token.content or (references and "[" in token.content)):
-                if (brackets := brackets + token.content.count("[")) > MAX_BRACKETS:
+                brackets += token.content.count("[")
+                if brackets > MAX_BRACKETS:
                     raise KbError(f"The page has more than {MAX_BRACKETS:,} links or `[`. Split it into smaller pages.")
                 found.links += _links(inline.parseInline(token.content, references)[0], line)
     if sum(len(link.target) for link in found.links) > MAX_TEXT_BYTES:  # one definition can serve many links

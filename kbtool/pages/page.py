@@ -22,6 +22,8 @@ _FOLDER_PAGES = ("index", "readme", "skill")
 
 @dataclass
 class Page:
+    """A Markdown file of a wiki: its frontmatter, its body and the problems found in reading it."""
+
     path: Path
     relative: str
     id: str
@@ -85,7 +87,8 @@ def _split(text: str, path: Path) -> tuple[Document, str, int]:
 
 def _check_split(document: Document, parts: Outline) -> None:
     """Each pitfall of a page of many gets a copy of its frontmatter."""
-    if (count := len(numbered_pitfalls(parts.headings))) and count * document.chars > MAX_EXPANDED_CHARS:
+    count = len(numbered_pitfalls(parts.headings))
+    if count * document.chars > MAX_EXPANDED_CHARS:
         raise KbError(f"The frontmatter is too long to share among {count:,} pitfalls. Give each a file of its own.")
 
 

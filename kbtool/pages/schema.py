@@ -74,6 +74,8 @@ EvidenceLevel = Literal["measured", "spec", "inferred", "anecdotal"]
 
 
 class Citation(Strict):
+    """A web page or toolkit header that a page rests on."""
+
     title: str = Field(min_length=1)
     url: str | None = Field(None, pattern=r"^https?://[^\s<>]+$")
     header: str | None = None
@@ -117,7 +119,7 @@ class Detector(Strict):
 
 
 class Frontmatter(Strict):
-    """All keys are optional here so that a page with a bad one is still read; lint says which are required."""
+    """A page's keys. All are optional here, so that a page with a bad one is still read; lint requires some."""
 
     id: str | None = Field(None, pattern=r"^[\w][\w.:+-]*$")
     type: Annotated[str | None, BeforeValidator(_word)] = None
@@ -148,6 +150,8 @@ class _Bottleneck(Strict):
 
 
 class VocabularyFile(Strict):
+    """What vocabulary.yaml holds: a wiki's bottlenecks, operators and languages, with their aliases."""
+
     extends: Annotated[Literal["bundled"] | None, BeforeValidator(_lone_word)] = None
     """Joins the wiki that came with kbtool to this one: its words, pages and probes."""
     bottlenecks: Annotated[dict[str, _Bottleneck | None], BeforeValidator(_keyed)] = {}

@@ -14,6 +14,8 @@ def normal(word: str) -> str:
 
 @dataclass
 class Vocabulary:
+    """Maps each spelling of a bottleneck, operator or language to the word that it stands for."""
+
     words: dict[str, dict[str, str]] = field(default_factory=lambda: {kind: {} for kind in KINDS})
     """For each kind, every accepted spelling and the word that it stands for."""
     parents: dict[str, str] = field(default_factory=dict)

@@ -32,7 +32,7 @@ def facts(library: Library, article: Article, cards: list[str]) -> str:
         labels.level(entry.evidence_level),
         markup.span(markup.text(_TYPE_NAMES.get(entry.type, entry.type)), "kb-type"),
         markup.span(markup.text(labels.scope_of(entry)), "kb-scope"),
-        *[markup.span("bundled", "kb-type")] * library.is_inherited(entry),
+        *([markup.span("bundled", "kb-type")] if library.is_inherited(entry) else []),
         *(labels.bottleneck(library, word) for word in entry.bottlenecks),
         *(markup.link(markup.text(word), labels.filtered(operator=word)) for word in entry.operators),
         *([markup.span(markup.text(f"Values from {' and '.join(cards)}"), "kb-note")] if cards else []),
@@ -49,8 +49,9 @@ def caution(library: Library, article: Article) -> str:
 
 def _signature(article: Article) -> str:
     meta = article.page.meta
-    notes = [f"// {note}\n" for note in (meta.header, meta.namespace and f"namespace {meta.namespace}") if note]
-    return markup.box("kb-wrap", markup.fence("".join(notes) + meta.signature, "cpp")) if meta.signature else ""
+    header = f"// {meta.header}\n" if meta.header else ""
+    namespace = f"// namespace {meta.namespace}\n" if meta.namespace else ""
+    return markup.box("kb-wrap", markup.fence(header + namespace + meta.signature, "cpp")) if meta.signature else ""
 
 
 def _detector(detector: dict[str, Any]) -> str:

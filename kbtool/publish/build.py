@@ -16,6 +16,8 @@ from kbtool.publish.render import PAGES, PUBLIC, render, sources
 
 
 class Built(BaseModel):
+    """The result of `kbtool build`."""
+
     folder: str
     written: bool
     """False where a strict build met warnings, and left the previous site."""

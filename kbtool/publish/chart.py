@@ -13,6 +13,8 @@ CARD_COLOURS = 4  # as many as the style sheet has
 
 @dataclass(frozen=True)
 class Bar:
+    """One card's value in one row of a chart, with the lowest and highest sample."""
+
     row: str
     card: str
     value: float
@@ -31,7 +33,7 @@ def _bar(bar: Bar, position: int, colour: int, longest: float, unit: str) -> str
     )
     return (
         f'<g><title>{attribute(tip)}</title><rect class="kb-card-{colour}" y="{y + 2}" height="14" rx="2"'
-        f' width="{max(width, 0.2):.2f}%"></rect>{whisker * (bar.low < bar.high)}'
+        f' width="{max(width, 0.2):.2f}%"></rect>{whisker if bar.low < bar.high else ""}'
         f'<text x="{high:.2f}%" dx="6" y="{y + 13}">{attribute(f"{number(bar.value)} {unit}")}</text></g>'
     )
 

@@ -8,6 +8,8 @@ MOST_MARKED_SHARE = 0.5  # of the lines; where more differ, marking them points 
 
 
 class Code(NamedTuple):
+    """A block of code to show, with its language and title."""
+
     text: str
     language: str
     title: str

@@ -51,9 +51,8 @@ def title_link(article: Article) -> str:
 
 
 def marks(entry: Entry) -> str:
-    return " ".join(
-        [level(entry.evidence_level), *[markup.span(markup.text(scope_of(entry)), "kb-note")] * bool(entry.scope)]
-    )
+    scope = [markup.span(markup.text(scope_of(entry)), "kb-note")] if entry.scope else []
+    return " ".join([level(entry.evidence_level), *scope])
 
 
 def listing(articles: Iterable[Article]) -> str:

@@ -62,6 +62,8 @@ def best_first(articles: list[Article]) -> list[Article]:
 
 
 class Library:
+    """All articles and probes of one site, each with its address, and the warnings about them."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.catalog = load_catalog(root)

@@ -30,7 +30,7 @@ def _find(whole: Article, anchor: str) -> tuple[Article, str] | None:
 
 
 class Links:
-    """The links of one article."""
+    """Turns one article's links and images into addresses on the site."""
 
     def __init__(self, library: Library, article: Article) -> None:
         self._library, self._article = library, article
@@ -71,7 +71,7 @@ class Links:
         if place and place.is_file_in(root):
             file = (root / place.file).resolve()
             if file.suffix.lower() in IMAGE_SUFFIXES and file.stat().st_size <= MAX_IMAGE_BYTES:
-                name = digest([place.file] + ["bundled"] * self._library.is_inherited(entry))
+                name = digest([place.file, "bundled"] if self._library.is_inherited(entry) else [place.file])
                 path = f"images/{name}{file.suffix.lower()}"
                 self._library.images[path] = file
                 return ROOT + path

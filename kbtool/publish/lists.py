@@ -24,7 +24,8 @@ def select(name: str, title: str, options: dict[str, str]) -> str:
 
 def _filters(library: Library) -> str:
     vocabulary, anything = library.catalog.vocabulary, {"": "any"}
-    bottlenecks = {word: "– " * (word in vocabulary.parents) + word for word in vocabulary.canonical("bottlenecks")}
+    words = vocabulary.canonical("bottlenecks")
+    bottlenecks = {word: f"– {word}" if word in vocabulary.parents else word for word in words}
     fields = [
         '<label class="kb-wide">Symptom or error<input type="search" name="symptom" autocomplete="off"></label>',
         select("bottleneck", "Bottleneck", anything | bottlenecks),

@@ -14,6 +14,8 @@ _SEARCH_INDEX = "search/search_index.json"
 
 
 class Preview:
+    """The site that `kbtool serve` shows, which is built again when its wiki changes."""
+
     def __init__(self, root: Path, scratch: Path) -> None:
         self._root, self._scratch, self._work = root, scratch, scratch / "none"
         self._files: dict[str, str] = {}

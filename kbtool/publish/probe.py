@@ -63,7 +63,7 @@ def _records(evidence: Evidence) -> str:
         [markup.text(cell) for cell in (each.card.name, each.date[:10], each.driver, each.compiler, note)]
         for found, state in ((records(evidence), "current"), (evidence.stale.values(), "stale, not used"))
         for each in found
-        for note in [state + "; the GPU was shared" * bool(each.shared_gpu)]
+        for note in [f"{state}; the GPU was shared" if each.shared_gpu else state]
     ]
     return markup.table([["Card", "Date", "Driver", "Compiler", "State"], *rows])
 

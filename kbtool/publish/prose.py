@@ -48,6 +48,8 @@ def _code(node: Node) -> Code:
 
 
 class Prose:
+    """Writes one article's body for mkdocs, with its links resolved and its values filled in."""
+
     def __init__(self, article: Article, links: Links, values: Values) -> None:
         self._article, self._links, self._values = article, links, values
         self._headings = iter(article.headings)

@@ -31,6 +31,8 @@ def _is_local(host: str) -> bool:
 
 def _handler(preview: Preview, *, local: bool) -> type[SimpleHTTPRequestHandler]:
     class Handler(SimpleHTTPRequestHandler):
+        """Serves the preview's files, and the script that reloads an open page after a build."""
+
         extensions_map = dict.fromkeys((".md", ".txt"), "text/plain; charset=utf-8")
 
         def __init__(self, *arguments: Any) -> None:
@@ -42,7 +44,8 @@ def _handler(preview: Preview, *, local: bool) -> type[SimpleHTTPRequestHandler]
             if not super().parse_request():
                 return False
             name = re.sub(r":\d+$", "", self.headers.get("Host", "localhost")).strip("[]")
-            if refused := local and not _is_local(name):
+            refused = local and not _is_local(name)
+            if refused:
                 self.send_error(403, "This preview answers only as localhost. Share it with --host")
             return not refused
 
@@ -71,6 +74,8 @@ def _handler(preview: Preview, *, local: bool) -> type[SimpleHTTPRequestHandler]
 
 def _listen(preview: Preview, host: str, port: int) -> ThreadingHTTPServer:
     class Server(ThreadingHTTPServer):
+        """Listens on IPv4 or IPv6, whichever the host is written in."""
+
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
 
     try:

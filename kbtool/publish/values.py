@@ -11,7 +11,7 @@ def short_card(name: str) -> str:
 
 
 class Values:
-    """The values of one article."""
+    """Fills in one article's measured values."""
 
     def __init__(self, library: Library, article: Article) -> None:
         self._library, self._article = library, article

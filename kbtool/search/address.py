@@ -14,6 +14,8 @@ _VISIBLE_ASCII = re.compile(r"[!-~]*")
 
 @dataclass(frozen=True)
 class Address:
+    """A checked URL of a Chroma server, with the token to send to it."""
+
     url: str
     on_this_machine: bool
     token: str = field(repr=False)

@@ -50,6 +50,8 @@ def _checksum(paths: Iterable[Path]) -> str:
 
 
 class ChromaFolder:
+    """Stores and searches one wiki's vectors in a folder of the cache."""
+
     shared = False
 
     def __init__(self, folder: Path) -> None:

@@ -35,6 +35,8 @@ class _Done(BaseModel):
 
 
 class ChromaServer:
+    """Stores and searches one model's vectors on a team's server."""
+
     shared = True
 
     def __init__(self, address: Address, model: str) -> None:

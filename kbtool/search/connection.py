@@ -21,7 +21,7 @@ class _Limits(BaseModel):
 
 
 class Connection:
-    """Raises `Damaged` where starting again may help, and `KbError` where it cannot."""
+    """Sends requests to one server. Raises `Damaged` where starting again may help, and `KbError` where it cannot."""
 
     def __init__(self, address: Address) -> None:
         self._address, plain = address, address.url.startswith("http:")

@@ -31,6 +31,8 @@ class ModelUnavailable(KbError):
 
 
 class Embedder(Protocol):
+    """Turns texts into vectors of length 1, one row per text."""
+
     def embed(self, texts: Sequence[str]) -> Vectors: ...
 
 
@@ -63,6 +65,8 @@ def default_model_files(*, download: bool) -> list[str]:
 
 
 class OnnxEmbedder:
+    """Embeds with the default model, which needs no PyTorch."""
+
     def __init__(self) -> None:
         model, tokenizer = default_model_files(download=True)
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # only read on import
@@ -107,6 +111,8 @@ class OnnxEmbedder:
 
 
 class SentenceTransformerEmbedder:
+    """Embeds with any model that sentence-transformers can load."""
+
     def __init__(self, name: str) -> None:
         try:
             from sentence_transformers import SentenceTransformer
@@ -129,6 +135,8 @@ def load_embedder(model: str | None) -> Embedder:
 
 
 class Model(NamedTuple):
+    """A loaded embedder, with what tells its vectors from those of other models."""
+
     embedder: Embedder
     fingerprint: str
     """Of what it computes. A name would not do: members keep one model in different folders, or two under one name."""

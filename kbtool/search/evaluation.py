@@ -16,6 +16,8 @@ QUESTIONS_FILE = "questions.yaml"
 
 
 class Question(Strict):
+    """A query, and the ids of the pages that answer it."""
+
     query: str
     arch: str | None = None
     answers: Texts = Field(min_length=1)
@@ -23,17 +25,23 @@ class Question(Strict):
 
 
 class Questions(Strict):
+    """What questions.yaml holds: queries with their answers, and queries that should get no hits."""
+
     questions: list[Question] = Field(min_length=1)
     off_topic: Texts = []
 
 
 class Miss(BaseModel):
+    """A question that search got wrong, with the pages that it should have found and those it did."""
+
     query: str
     wanted: list[str]
     got: list[str]
 
 
 class Scores(BaseModel):
+    """The result of `kbtool eval`."""
+
     questions: int
     hit_at_1: float
     hit_at_5: float

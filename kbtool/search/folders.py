@@ -46,7 +46,7 @@ def _spare_cache() -> Path:
 
 
 class IndexLock:
-    """A lock whose holder can tell that another process waits, and let it go first."""
+    """Lets one process at a time use an index. Its holder can tell that another waits, and let it go first."""
 
     def __init__(self, folder: Path) -> None:
         self._lock, self._queue = FileLock(folder / "index.lock"), FileLock(folder / "queue.lock")
@@ -62,7 +62,8 @@ class IndexLock:
             self._lock.release()
 
     def another_waits(self) -> bool:
-        if free := _got(self._queue):
+        free = _got(self._queue)
+        if free:
             self._queue.release()
         return not free
 

@@ -47,7 +47,7 @@ def _columns(entry: Entry) -> list[str]:
 
 
 class KeywordIndex:
-    """Words are letters and digits alone, and are quoted, so none is ever read as query syntax."""
+    """Scores pages by a query's words. Words are letters and digits alone, and quoted, so none is read as syntax."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database

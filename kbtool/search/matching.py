@@ -17,6 +17,8 @@ COVERING_PAGES = 3
 
 
 class Matching:
+    """Ranks the allowed pages for one query, and looks up its keywords only once."""
+
     def __init__(
         self, text: str, allowed: Mapping[str, Entry], keywords: KeywordIndex, exact: ranking.ExactMatches
     ) -> None:

@@ -26,6 +26,8 @@ _CODE_OR_LINK = re.compile(rf"{_FENCED.pattern}|`[^`\n]*`|{_LINK}", _FENCED.flag
 
 @dataclass(frozen=True)
 class Passage:
+    """A piece of a page that gets a vector of its own."""
+
     section: int
     """-1 where it stands for the whole page."""
     text: str

@@ -23,6 +23,8 @@ WHOLE_PAGE_CHARS = 4000  # a longer page is answered by its best section
 
 @dataclass(frozen=True)
 class Ranked:
+    """A page in an answer, with its score and the section to show, if not the whole page."""
+
     entry: Entry
     score: float
     section: int | None
@@ -34,6 +36,8 @@ def _folded(text: str) -> str:
 
 
 class ExactMatches:
+    """Finds the pages that a query names, by id, title, function name or error text."""
+
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self._named: dict[str, list[str]] = {}

@@ -38,6 +38,8 @@ def _readable(text: str) -> str:
 
 
 class Searcher:
+    """Answers text queries on one wiki, and builds or repairs its index on the way."""
+
     def __init__(self, root: Path, model: str | None, server: Address | None, progress: Progress) -> None:
         self._model, self._server, self._progress = model, server, progress
         try:
@@ -131,7 +133,8 @@ class Searcher:
         self, catalog: Catalog, entries: Sequence[Entry], text: str, limit: int, waited_seconds: float
     ) -> list[ranking.Ranked]:
         """`waited_seconds` have gone into reading the wiki, and count against the time for indexing it."""
-        if not terms(text := _readable(text)):
+        text = _readable(text)
+        if not terms(text):
             return []
         self.begin(text)
         vectors, end = self._vectors, time.monotonic() + PATIENCE_SECONDS - waited_seconds

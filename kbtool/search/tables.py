@@ -34,6 +34,8 @@ def _digest(entry: Entry, version: str) -> str:
 
 
 class Tables:
+    """Keeps a wiki's keywords and passages in step with its catalog, and finds the pages of a passage."""
+
     def __init__(self, folder: Path) -> None:
         self._path = folder / TABLES_FILE
         self._database = open_database(self._path, _SCHEMA)

@@ -20,6 +20,8 @@ _LENGTH_TOLERANCE = 1e-4  # all vectors have length 1, so one that has not is da
 
 
 class VectorCache:
+    """Saves embedding a passage again when a Chroma is new, damaged or left torn by a kill."""
+
     def __init__(self, model: str, dimensions: int) -> None:
         self._folder, self._bytes = cache_folder() / "models" / model, 4 * dimensions
 

@@ -21,6 +21,8 @@ _MOST_WRITES = 50  # Chroma saves its whole list of keys at each
 
 
 class Chroma(Protocol):
+    """Where vectors are stored and searched: a local folder or a team's server."""
+
     shared: bool
     """Whether it also holds other wikis' vectors."""
 
@@ -38,6 +40,8 @@ class Chroma(Protocol):
 
 
 class Neighbour(NamedTuple):
+    """A passage near the query: its page, its section and how near it is."""
+
     entry: str
     section: int
     similarity: float
@@ -60,6 +64,8 @@ def _by_work(keys: list[str], known: set[str]) -> Iterator[list[str]]:
 
 
 class VectorIndex:
+    """Embeds the passages that Chroma lacks, and finds those nearest to a query."""
+
     def __init__(self, chroma: Chroma, model: Model) -> None:
         self._chroma, self._embedder = chroma, model.embedder
         self._cache = VectorCache(model.fingerprint, model.dimensions)
@@ -125,7 +131,8 @@ class VectorIndex:
         enough = NEAREST_PASSAGES * pages // len(allowed)
         for width in _WIDTHS if not self._chroma.shared and 2 * len(allowed) >= pages else ():
             count = NEAREST_PASSAGES if len(allowed) == pages else enough * width
-            found = _neighbours(tables, distances := search(count, None), allowed)
+            distances = search(count, None)
+            found = _neighbours(tables, distances, allowed)
             if len(found) >= NEAREST_PASSAGES or len(distances) < count:
                 return found
         distances = {}

@@ -182,6 +182,15 @@ def test_listing_loads_neither_model_nor_chroma(folder):
     assert not [name for name in ("chromadb", "onnxruntime", "tokenizers", "numpy") if name in done.stderr]
 
 
+@pytest.mark.parametrize("command", ["query --bottleneck memory", "show strides"])
+def test_a_compiled_wiki_is_read_without_yaml_or_markdown(folder, command):
+    folder.open()
+    done = folder.run(*command.split(), python=["-X", "importtime"])
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "strides" in done.stdout and "pydantic" in loaded
+    assert not loaded & {"yaml", "markdown_it", "markdown"}
+
+
 def test_eval_scores_and_fails_under_its_thresholds(folder):
     questions = folder.root / "questions.yaml"
     questions.write_text(

@@ -21,6 +21,8 @@ _LICENCE_LEVELS = 3  # kb/examples/index.yaml lies that far under its project's 
 
 @dataclass
 class Imported:
+    """The result of `kbtool import`: what became of each page, and notes for the user."""
+
     created: list[Path] = field(default_factory=list)
     unchanged: list[Path] = field(default_factory=list)
     kept: list[Path] = field(default_factory=list)
@@ -99,9 +101,11 @@ def import_files(
             raise KbError(f"{folders[folder]} and {path} would share {shown(folder)}. Import one with another --into.")
         address, licences = url or published_at(path), _licences(path, root)
         project = re.match(r"https://github\.com/([\w.-]+/[\w.-]+)", address or "")
-        writer = PageWriter(file, source.vocabulary, address, credit or (project and project[1]), [*licences], arch)
+        credited = credit or (project[1] if project else None)
+        writer = PageWriter(file, source.vocabulary, address, credited, [*licences], arch)
         planned += [*_pages(writer, folder, root), *(("", folder / name, text) for name, text in licences.items())]
-        if (intel := sum(map(writer.for_intel, file.patterns))) and not arch:
+        intel = sum(map(writer.for_intel, file.patterns))
+        if intel and not arch:
             result.notes.append(
                 f"{shown(path)}: {intel} of {len(file.patterns)} are for Intel GPUs, so queries with --arch skip them."
             )

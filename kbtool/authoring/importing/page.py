@@ -36,6 +36,8 @@ def _named(vocabulary: Vocabulary, kind: str, text: str) -> list[str]:
 
 @dataclass
 class PageWriter:
+    """Writes the pages for the patterns of one file."""
+
     file: PatternFile
     vocabulary: Vocabulary
     url: str | None
@@ -91,7 +93,8 @@ class PageWriter:
         operators = _named(self.vocabulary, "operators", _said(pattern, "applies_to"))
         languages = _named(self.vocabulary, "languages", "triton") if self._is_triton else []
         for key, words in (("bottlenecks", bottlenecks), ("operators", operators), ("languages", languages)):
-            lines += [f"{key}: [{', '.join(map(quoted, words))}]  # guessed from the text"] * bool(words)
+            if words:
+                lines.append(f"{key}: [{', '.join(map(quoted, words))}]  # guessed from the text")
         if self.url:
             lines.append(f"sources: [{{title: {quoted(self.credit or self.file.path.name)}, url: {quoted(self.url)}}}]")
         if related:

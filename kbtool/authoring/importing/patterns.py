@@ -23,6 +23,8 @@ def folded(key: str) -> str:
 
 @dataclass
 class Pattern:
+    """One piece of advice in a pattern file, with its fields and comments."""
+
     group: str
     """The key that it is listed under, such as `constraints`."""
     fields: dict[str, Value]
@@ -40,6 +42,8 @@ class Pattern:
 
 @dataclass
 class PatternFile:
+    """A file to import, split into its patterns."""
+
     path: Path
     text: str
     patterns: list[Pattern] = field(default_factory=list)
@@ -119,7 +123,8 @@ def read_patterns(path: Path) -> PatternFile:
         file.patterns = [_pattern("patterns", root)]
     else:
         for key, node in root.value if root else ():
-            file.patterns += (found := _patterns(key.value, node))
+            found = _patterns(key.value, node)
+            file.patterns += found
             if not found:
                 file.rest.fields[key.value] = _value(node)
     if not file.patterns:
@@ -130,6 +135,6 @@ def read_patterns(path: Path) -> PatternFile:
     owners = {line: pattern for pattern in file.patterns for line in pattern.lines}
     last = 0
     for line, comment in comments:
-        owners.get(line, file.rest).comments += [*[""] * (line > last + 1), comment]
+        owners.get(line, file.rest).comments += ["", comment] if line > last + 1 else [comment]
         last = line
     return file

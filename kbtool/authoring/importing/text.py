@@ -41,11 +41,11 @@ def _paragraph(lines: list[str]) -> str:
     written, in_list = [], False
     for line in lines:
         if item := _ITEM.match(line):
-            nested = in_list and len(item[1]) > 1
-            written.append(f"{'   ' * nested}{item[2]} {inline(line[item.end() :])}")
+            indent = "   " if in_list and len(item[1]) > 1 else ""
+            written.append(f"{indent}{item[2]} {inline(line[item.end() :])}")
             in_list = True
         elif not line.startswith(" "):
-            written += [*[""] * in_list, inline(line)]
+            written += ["", inline(line)] if in_list else [inline(line)]
             in_list = False
         elif in_list:
             written.append(f"  {inline(line)}")

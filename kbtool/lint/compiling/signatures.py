@@ -71,6 +71,5 @@ def signature_checks(pages: list[Page]) -> Iterator[CompileCheck]:
             # KernelWiki pages use `namespace` for the kind of API.
             namespace = None if meta.namespace in ("runtime", "driver") else meta.namespace
             facts = meta.func_name, namespace, meta.header, meta.signature, default_target(page)
-            yield CompileCheck(
-                repr(facts), partial(_fault, *facts), page.document.problem("signature", "", "signature")
-            )
+            place = page.document.problem("signature", "", "signature")
+            yield CompileCheck(repr(facts), partial(_fault, *facts), place)

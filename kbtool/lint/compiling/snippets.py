@@ -41,7 +41,7 @@ def _cuda_fault(fence: Fence, target: str, project: Path) -> str | None:
     errors = (nvcc_errors if "host" in fence.settings else _nvrtc_errors)(fence.code, target)
     said, expected = " ".join((errors or "").split()), fence.settings.get("fails")
     if expected is None:
-        return errors and f"The block does not compile for {target}. Mend it: {said[:_SHOWN_CHARS]}"
+        return f"The block does not compile for {target}. Mend it: {said[:_SHOWN_CHARS]}" if errors else None
     if errors is None:
         return f"The block is meant to fail, and compiles for {target}. Remove `fails`, or give another `arch`."
     if not expected or " ".join(expected.split()) not in said:
@@ -63,8 +63,7 @@ def snippet_checks(pages: list[Page], project: Path) -> Iterator[CompileCheck]:
             place = page.problem("snippet-compile", "", fence.line)
             if fence.language == "cuda":
                 target = fence.settings.get("arch") or default_target(page)
-                yield CompileCheck(
-                    f"{target} {fence.info}\n{fence.code}", partial(_cuda_fault, fence, target, project), place
-                )
+                key = f"{target} {fence.info}\n{fence.code}"
+                yield CompileCheck(key, partial(_cuda_fault, fence, target, project), place)
             elif fence.language == "python":
                 yield CompileCheck(f"python\n{fence.code}", partial(_python_fault, fence), place)

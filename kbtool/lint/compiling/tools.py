@@ -21,6 +21,8 @@ NVCC_SECONDS = 120  # the heaviest toolkit headers take about ten
 
 @dataclass(frozen=True)
 class CompileCheck:
+    """One piece of code to compile, and where to report it if that fails."""
+
     key: str
     """All that the outcome depends on, beside the compilers."""
     fault: Callable[[], str | None]
