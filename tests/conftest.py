@@ -1,6 +1,6 @@
 import pytest
 
-from kbtool.gpu.toolkit import driver_cuda_version
+from kbtool.toolchain.finding import driver_cuda_version
 
 
 @pytest.fixture(autouse=True)

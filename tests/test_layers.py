@@ -11,8 +11,8 @@ import kbtool
 from tests.little_wiki import LittleWiki
 
 PACKAGE = Path(kbtool.__file__).parent
-LAYERS = """errors wording progress files documents expressions hardware metrics spec pages evidence compiled gpu
-    profiles probing search wiki lint publish authoring cli""".split()
+LAYERS = """errors wording progress files documents expressions hardware metrics toolchain spec pages evidence compiled
+    gpu profiles probing search wiki lint publish authoring cli""".split()
 
 
 def imported(path):
@@ -46,8 +46,8 @@ def test_a_layer_imports_only_those_before_it(imports):
     assert [each for each in ours if each[2] not in LAYERS[: LAYERS.index(each[0]) + 1]] == []
 
 
-def test_only_gpu_imports_cuda(imports):
-    assert {layer for layer, _, name in imports if name[0] == "cuda"} == {"gpu"}
+def test_only_gpu_and_toolchain_import_cuda(imports):
+    assert {layer for layer, _, name in imports if name[0] == "cuda"} == {"gpu", "toolchain"}
 
 
 def test_kbtool_never_imports_kbagent(imports):

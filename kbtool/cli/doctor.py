@@ -12,7 +12,7 @@ def _package(name: str, purpose: str) -> tuple[bool, str]:
     from importlib.metadata import PackageNotFoundError, version
     from importlib.util import find_spec
 
-    from kbtool.gpu.toolkit import TRITON_ADVICE
+    from kbtool.toolchain.finding import TRITON_ADVICE
 
     if not (spec := find_spec(name)) or not spec.origin:  # any folder of that name has a spec, but no origin
         return False, f"Not installed. Only {purpose} need it. {TRITON_ADVICE}"

@@ -1,9 +1,7 @@
 """NVRTC, which needs neither a GPU nor nvcc."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import cache
 from typing import Any
@@ -12,13 +10,15 @@ from cuda.bindings import nvrtc
 
 from kbtool.errors import KbError
 from kbtool.evidence.record import KernelFacts
-from kbtool.gpu.toolkit import include_folders, install_advice
-from kbtool.spec.plan import Build, PlannedLaunch, PlannedProgram, Scalar, Tensor
+from kbtool.spec.plan import Build, PlannedLaunch, Scalar, Tensor
+from kbtool.toolchain.finding import include_folders, install_advice
+from kbtool.toolchain.ptxas import FRAME_COUNTERS, REGISTERS, STATIC_SMEM, PtxasParser
 
 _PARAMETER = re.compile(r"\.param\s+(?:\.align \d+\s+)?\.([a-z])(\d+)[^,\[]*(?:\[(\d+)\])?")
 _SCALAR_BYTES = {"int": 4, "float": 4, "long": 8, "double": 8}
 _POINTER_BYTES = 8
 _TENSOR_MAP_BYTES = 128
+_RESOURCE_COUNTERS = (REGISTERS, *FRAME_COUNTERS, STATIC_SMEM)  # in the order of the fields of Resources
 
 
 class CompileError(KbError):
@@ -47,13 +47,13 @@ class Compiled:
         return self, launch
 
     def resources(self, kernel: str) -> Resources:
-        symbol = re.escape(self.symbols[kernel])
-        memory = r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads"
-        match = re.search(rf"properties for {symbol}\n[^\n]*?{memory}.*?Used (\d+) registers([^\n]*)", self.log, re.S)
-        if not match:
+        parser = PtxasParser()
+        for line in self.log.splitlines():
+            parser.feed(line)
+        used = next((entry.counters for entry in parser.entries if entry.symbol == self.symbols[kernel]), {})
+        if not all(name in used for name in _RESOURCE_COUNTERS):
             raise KbError(f"The compiler reported no registers for '{kernel}'. Check that it is a __global__ function.")
-        smem = re.search(r"(\d+) bytes smem", match[5])
-        return Resources(int(match[4]), int(match[1]), int(match[2]), int(match[3]), int(smem[1]) if smem else 0)
+        return Resources(*(int(used[name]) for name in _RESOURCE_COUNTERS))
 
     def describe(self, launch: PlannedLaunch, blocks_per_sm: int) -> KernelFacts:
         return KernelFacts(
@@ -123,26 +123,3 @@ def compile_source(source: str, build: Build, kernels: Iterable[str] = ()) -> Co
         )
     finally:
         nvrtc.nvrtcDestroyProgram(program)
-
-
-def compile_programs(programs: Iterable[PlannedProgram], sources: Mapping[str, str]) -> dict[Build, Compiled]:
-    """Each distinct build once, side by side, with every launch's arguments checked."""
-    launches: dict[Build, list[PlannedLaunch]] = {}
-    for program in programs:
-        launches.setdefault(program.build, []).extend(program.launches)
-
-    def one(build: Build) -> Compiled:
-        return compile_source(sources[build.source], build, (launch.kernel for launch in launches[build]))
-
-    version()  # loads the library before threads race to
-    cuda = [build for build in launches if not build.triton_kernels]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        builds = dict(zip(cuda, pool.map(one, cuda), strict=True))
-    if triton := [build for build in launches if build.triton_kernels]:
-        from kbtool.gpu.triton_compiler import compile_triton
-
-        builds |= compile_triton(triton, sources)
-    for build, compiled in builds.items():
-        for code, launch in map(compiled.bind, launches[build]):
-            code.check_arguments(launch)
-    return builds

@@ -10,8 +10,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from kbtool.errors import KbError
 from kbtool.gpu import compiler
-from kbtool.gpu.toolkit import driver_cuda_version, install_advice
 from kbtool.hardware.card import Card
+from kbtool.toolchain.finding import driver_cuda_version, install_advice
 
 
 class DriverError(KbError):

@@ -18,10 +18,10 @@ from typing import Any
 from kbtool.errors import KbError
 from kbtool.files import cache_folder, write_atomic
 from kbtool.gpu.compiler import Compiled, CompileError
-from kbtool.gpu.toolkit import TRITON_ADVICE, find_triton
 from kbtool.hardware.limits import WARP_THREADS
 from kbtool.spec.plan import Build, PlannedLaunch, Scalar, TritonKernel
 from kbtool.spec.triton_source import check_signatures
+from kbtool.toolchain.finding import TRITON_ADVICE, find_triton
 
 COMPILE_SECONDS = 80  # a kernel takes a second or two; this ends before the probe's worker is given up on
 MAX_CHILDREN = 8  # each loads a few hundred megabytes

@@ -12,12 +12,12 @@ from pathlib import Path
 from kbtool.errors import KbError
 from kbtool.evidence.record import Record
 from kbtool.gpu.orphans import end_with
-from kbtool.gpu.toolkit import find_tool
 from kbtool.metrics.counters import COLLECTED, is_used
 from kbtool.profiles.model import Launch
 from kbtool.profiles.readers import read_profile
 from kbtool.profiles.readers.ncu_binary import add_source_page
 from kbtool.spec.probe import Probe, read_probe
+from kbtool.toolchain.finding import find_tool
 
 NCU_SECONDS = 240  # replay takes a second or two a kernel
 REPORT_FILE = "profile.ncu-rep"

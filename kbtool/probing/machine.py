@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from kbtool.errors import KbError
-from kbtool.gpu import toolkit
 from kbtool.probing.counters import can_read_counters, ncu_version
 from kbtool.probing.worker import Worker
-from kbtool.profiles.static import find_nvcc
+from kbtool.toolchain import finding
 
 
 class Check(BaseModel):
@@ -21,7 +20,7 @@ class Check(BaseModel):
 
 def _compiler() -> Check:
     try:
-        toolkit.require_bindings()
+        finding.require_bindings()
         from kbtool.gpu.compiler import version
 
         return Check(name="compiler", ok=True, detail="NVRTC {}.{}".format(*version()))
@@ -50,12 +49,12 @@ def _counters(has_gpu: bool) -> Check:
 
 def checks() -> Iterator[Check]:
     yield Check(name="python", ok=True, detail=sys.version.split()[0])
-    driver = toolkit.driver_cuda_version()
+    driver = finding.driver_cuda_version()
     lacking = "No NVIDIA driver. Only measuring needs one: `kbtool probe`, `trial` and `optimize`."
     yield Check(name="driver", ok=bool(driver), detail="supports CUDA {}.{}".format(*driver) if driver else lacking)
     yield _compiler()
     yield (gpu := _gpu())
-    nvcc = find_nvcc()
+    nvcc = finding.find_tool("nvcc")
     lacking = "Not found. Install the CUDA toolkit to diagnose .cu files and to run `lint --compile`."
     yield Check(name="nvcc", ok=bool(nvcc), detail=str(nvcc or lacking))
     ncu = ncu_version()

@@ -42,7 +42,8 @@ def compile_and_check(probe: Probe, *, run_python: bool = False) -> None:
 
     Compiling Triton kernels runs their file. Without `run_python`, only its text is checked against the launches.
     """
-    from kbtool.gpu.compiler import compile_programs, compile_source
+    from kbtool.gpu.builds import compile_programs
+    from kbtool.gpu.compiler import compile_source
 
     plans = [stand_in_plan(probe, each) for each in probe.spec.experiments.values() if not each.host]
     programs = [program for each in plans for program in each.programs]

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from kbtool.errors import KbError
 from kbtool.evidence.record import Record, Row
 from kbtool.gpu import compiler
+from kbtool.gpu.builds import compile_programs
 from kbtool.gpu.harness import Harness
 from kbtool.gpu.host import HostBench
 from kbtool.gpu.measure import measure
@@ -20,7 +21,7 @@ def prepare(probe: Probe, harness: Harness) -> tuple[dict[str, Plan], dict[Build
     card, free_bytes = harness.gpu.card, harness.gpu.free_bytes
     experiments = probe.spec.experiments_for(arch_number(card.arch))
     plans = {name: plan(each, card, free_bytes) for name, each in experiments.items() if not each.host}
-    return plans, compiler.compile_programs((p for each in plans.values() for p in each.programs), probe.sources)
+    return plans, compile_programs((p for each in plans.values() for p in each.programs), probe.sources)
 
 
 def _run_host(probe: Probe, name: str, function: str, harness: Harness) -> list[Row]:

@@ -12,13 +12,13 @@ from kbtool.evidence.record import Record, write_record
 from kbtool.evidence.records_folder import probe_folders, results_folder
 from kbtool.evidence.store import read_evidence
 from kbtool.evidence.values import shown_values
-from kbtool.gpu.toolkit import TRITON_ADVICE, find_triton, require_bindings
 from kbtool.gpu.turns import gpu_turn
 from kbtool.hardware.arch import arch_number
 from kbtool.probing.counters import add_counters
 from kbtool.probing.rehearsal import compile_and_check
 from kbtool.probing.worker import Worker
 from kbtool.spec.probe import Probe, read_probe
+from kbtool.toolchain.finding import TRITON_ADVICE, find_triton, require_bindings
 
 
 class Result(BaseModel):

@@ -12,9 +12,9 @@ from typing import Any, Self
 from kbtool.errors import KbError
 from kbtool.evidence.record import Record
 from kbtool.gpu.orphans import end_with
-from kbtool.gpu.toolkit import require_driver
 from kbtool.hardware.card import Card
 from kbtool.spec.probe import Probe
+from kbtool.toolchain.finding import require_driver
 
 STEP_SECONDS = 90  # an experiment takes a second or two, and a slow card ten times that
 

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import re
 import tokenize
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,10 +16,10 @@ from kbtool.errors import KbError
 from kbtool.files import is_inside, read_text
 from kbtool.hardware.arch import parse_scope
 from kbtool.spec.experiment import Architectures, Experiment, Expression, Name, Strict, TritonProgram
+from kbtool.toolchain import cpp
 
 HOST_FILE = "host.py"
 DEFAULT_SOURCE = "kernels.cu"
-_C_STRING_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])')|//[^\n]*|/\*.*?\*/""", re.DOTALL)
 
 
 class Value(Strict):
@@ -78,7 +77,7 @@ class Probe:
 
 def _without_comments(name: str, text: str) -> list[str]:
     if not name.endswith(".py"):
-        lines = _C_STRING_OR_COMMENT.sub(lambda match: match[1] or " ", text).splitlines()
+        lines = cpp.without_comments(text).splitlines()
         return [" ".join(line.split()) for line in lines if line.strip()]
     lines = text.splitlines()
     try:

@@ -10,9 +10,9 @@ import yaml
 from kbtool import KbError
 from kbtool.evidence.statistics import median
 from kbtool.files import bundled_folder
-from kbtool.gpu.toolkit import find_triton
 from kbtool.probing.session import open_probe
 from kbtool.probing.worker import Worker
+from kbtool.toolchain.finding import find_triton
 
 pytestmark = pytest.mark.gpu
 

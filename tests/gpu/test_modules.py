@@ -8,7 +8,7 @@ import pytest
 from kbagent.backend import Context
 from kbagent.backends.kinds import find_task, read_task
 from kbagent.backends.torch.backend import TritonBackend
-from kbtool.gpu.toolkit import find_tool
+from kbtool.toolchain.finding import find_tool
 from tests.python_cheats import ANYWHERE, LAUNCH, ON_A_GPU, TASK, calling, changed
 
 pytestmark = pytest.mark.gpu

@@ -11,7 +11,7 @@ from kbagent.backends.cuda.backend import CudaBackend
 from kbagent.backends.kinds import read_task
 from kbagent.trials.engine import Engine, compare
 from kbagent.trials.folder import Settings, read_trial
-from kbtool.gpu.toolkit import find_tool
+from kbtool.toolchain.finding import find_tool
 
 pytestmark = pytest.mark.gpu
 

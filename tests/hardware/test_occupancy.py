@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from kbtool import KbError, occupancy
-from kbtool.gpu.toolkit import include_folders
 from kbtool.hardware.limits import LIMITS
+from kbtool.toolchain.finding import include_folders
 from tests.command_line import kbtool
 
 

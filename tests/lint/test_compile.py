@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
-from kbtool.profiles.static import find_nvcc
+from kbtool.toolchain.finding import find_tool
 from tests.little_wiki import KERNELS, PAGE, SPEC
 
 pytest.importorskip("cuda.core", reason="needs the cu12 or cu13 extra")
-needs_nvcc = pytest.mark.skipif(not (find_nvcc() and shutil.which("g++")), reason="needs nvcc and g++")
+needs_nvcc = pytest.mark.skipif(not (find_tool("nvcc") and shutil.which("g++")), reason="needs nvcc and g++")
 
 FENCE = '__global__ void k() { asm volatile("wgmma.fence.sync.aligned;"); }'
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from kbtool.profiles.static import find_nvcc
+from kbtool.toolchain.finding import find_tool
 
 FIXTURES = Path(__file__).parent / "fixtures"
 KERNELS = """
@@ -19,7 +19,7 @@ __global__ void copy_rows(const float* x, float* y, int n) {
     y[threadIdx.x] = sum;
 }
 """
-needs_nvcc = pytest.mark.skipif(not find_nvcc(), reason="needs nvcc")
+needs_nvcc = pytest.mark.skipif(not find_tool("nvcc"), reason="needs nvcc")
 
 
 def report(*launches):

@@ -6,9 +6,10 @@ import pytest
 
 from kbtool.compiled.cache import load_catalog
 from kbtool.profiles.diagnosis import diagnose
-from kbtool.profiles.static import find_nvcc, flow, launches_from_compiler, ptx, read_source
+from kbtool.profiles.static import flow, launches_from_compiler, ptx, read_source
 from kbtool.profiles.static.dataflow import Dataflow
 from kbtool.profiles.static.trips import RUNTIME_TRIPS, Length, TripCounter
+from kbtool.toolchain.finding import find_tool
 
 SOURCE = Path(__file__).parent / "fixtures" / "hot_code.cu"
 WIKI = Path(__file__).parents[2] / "wiki"
@@ -45,7 +46,7 @@ def catalog(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def profile():
-    if find_nvcc() is None:
+    if find_tool("nvcc") is None:
         pytest.skip("needs nvcc")
     return read_source(SOURCE, arch="sm90")
 

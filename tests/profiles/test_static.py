@@ -5,12 +5,13 @@ import pytest
 
 from kbtool.errors import KbError
 from kbtool.profiles import static
-from kbtool.profiles.static import find_nvcc, launches_from_compiler, read_source
+from kbtool.profiles.static import launches_from_compiler, read_source
 from kbtool.profiles.static.costs import conflict_ways
 from kbtool.profiles.static.flags import flags_for
+from kbtool.toolchain.finding import find_tool
 
 FAULTS = Path(__file__).parent / "fixtures" / "faults.cu"
-needs_nvcc = pytest.mark.skipif(find_nvcc() is None, reason="needs nvcc")
+needs_nvcc = pytest.mark.skipif(find_tool("nvcc") is None, reason="needs nvcc")
 
 # Each fault, and all the kernels that have it: every other kernel of the file must be silent.
 SHOWN_BY = {
@@ -58,7 +59,7 @@ COLD:
 
 @pytest.fixture(scope="module")
 def kernels():
-    if find_nvcc() is None:
+    if find_tool("nvcc") is None:
         pytest.skip("needs nvcc")
     profile = read_source(FAULTS, arch="sm90")
     assert profile.evidence == "source"
@@ -115,7 +116,7 @@ def test_a_ptx_file_is_assembled(tmp_path):
 
 
 def test_without_nvcc(tmp_path, monkeypatch):
-    monkeypatch.setattr(static, "find_nvcc", lambda: None)
+    monkeypatch.setattr(static, "find_tool", lambda name: None)
     (path := tmp_path / "k.ptx").write_text(PTX)
     assert "nvcc was not found" in read_source(path, arch=None).notes[0]
     with pytest.raises(KbError, match="pip install nvidia-cuda-nvcc"):

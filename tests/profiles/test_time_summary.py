@@ -11,8 +11,9 @@ from kbtool.metrics.counters import RAW
 from kbtool.profiles.diagnosis import diagnose
 from kbtool.profiles.model import HotLine, Launch, Profile
 from kbtool.profiles.readers import read_profile
-from kbtool.profiles.static import find_nvcc, read_source
+from kbtool.profiles.static import read_source
 from kbtool.profiles.summary import bottleneck_sentence, detail_lines, headroom_sentence
+from kbtool.toolchain.finding import find_tool
 from tests.recorded import recorded_launch
 
 WIKI = Path(__file__).parents[2] / "wiki"
@@ -115,7 +116,7 @@ def test_a_barrier_wait_belongs_to_the_loop_around_it():
     assert source_page(pipeline).hot_loop.mix == {"BRA": 3, "SYNCS": 2, "MOV": 1, "HGMMA": 1}
 
 
-@pytest.mark.skipif(not find_nvcc(), reason="needs nvcc")
+@pytest.mark.skipif(not find_tool("nvcc"), reason="needs nvcc")
 def test_a_source_file_gives_the_mix_of_its_loop(tmp_path):
     (path := tmp_path / "k.cu").write_text(
         "__global__ void k(const float* x, double* y, int n) {\n"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from kbtool.lint.compiling.includes import outside_read
-from kbtool.profiles.static import find_nvcc
+from kbtool.toolchain.finding import find_tool
 from tests.little_wiki import KERNELS, PAGE, SPEC
 
 SECRET = "a_private_word"
@@ -87,7 +87,7 @@ def test_usual_directives_pass(wiki):
     assert outside_read(code, wiki.folder) is None
 
 
-@pytest.mark.skipif(not (find_nvcc() and shutil.which("g++")), reason="needs nvcc and g++")
+@pytest.mark.skipif(not (find_tool("nvcc") and shutil.which("g++")), reason="needs nvcc and g++")
 def test_no_compiler_quotes_a_file_from_outside(wiki, secret):
     include = f'#include "{secret}"'
     wiki.edit(KERNELS, "// One", f"{include}\n// One")

@@ -16,15 +16,15 @@ import pytest
 
 from kbtool.evidence.record import KernelFacts, Row
 from kbtool.files import bundled_folder
-from kbtool.gpu.compiler import compile_programs
+from kbtool.gpu.builds import compile_programs
 from kbtool.gpu.launch import Loaded, driver
-from kbtool.gpu.toolkit import find_triton
 from kbtool.gpu.triton_child import specialize
 from kbtool.probing.rehearsal import stand_in_plan
 from kbtool.probing.run import compiler_names
 from kbtool.publish.library import Library
 from kbtool.publish.pair import measured_pair
 from kbtool.spec.plan import Pointer, Scalar
+from kbtool.toolchain.finding import find_triton
 from tests.command_line import kbtool
 from tests.little_wiki import PAGE, SPEC
 

@@ -26,7 +26,6 @@ from kbagent.outcome import Outcome, Profiled
 from kbagent.processes import running
 from kbagent.tasks.spec import Files
 from kbtool.errors import KbError
-from kbtool.gpu.toolkit import find_tool, require_driver
 from kbtool.gpu.turns import gpu_turn
 from kbtool.metrics.counters import COLLECTED, is_used
 from kbtool.probing.counters import REPORT_FILE, add_listings, ncu_command
@@ -34,6 +33,7 @@ from kbtool.profiles.grouping import total_ns
 from kbtool.profiles.model import Launch
 from kbtool.profiles.names import function_name
 from kbtool.profiles.readers import read_profile
+from kbtool.toolchain.finding import find_tool, require_driver
 
 _SANITIZERS = {"memcheck": r"Invalid __\w+__|Misaligned|[Oo]ut-of-range|out of bounds", "racecheck": r"Race reported"}
 _QUIET = ["--report-api-errors", "no"]

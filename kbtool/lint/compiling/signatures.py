@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from kbtool.gpu.toolkit import include_folders
 from kbtool.lint.compiling.includes import outside_read
 from kbtool.lint.compiling.snippets import default_target
 from kbtool.lint.compiling.tools import CompileCheck, nvcc_errors
 from kbtool.pages.page import Page
+from kbtool.toolchain.finding import include_folders
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)', re.MULTILINE)
 

@@ -7,14 +7,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from kbtool.compiled.cache import digest
 from kbtool.documents import Problem
 from kbtool.errors import KbError
 from kbtool.files import cache_folder
-from kbtool.profiles.static import find_nvcc
+from kbtool.toolchain.finding import find_tool
 
 NVCC_SECONDS = 120  # the heaviest toolkit headers take about ten
 
@@ -29,20 +28,16 @@ class CompileCheck:
     place: Problem
 
 
-@cache
-def _nvcc() -> str:
-    if not (found := find_nvcc()):
-        raise KbError("nvcc was not found, and host code needs it. Install the CUDA toolkit, or set $CUDA_HOME.")
-    return str(found)
-
-
 def nvcc_errors(code: str, target: str) -> str | None:
+    nvcc = find_tool("nvcc")
+    if not nvcc:
+        raise KbError("nvcc was not found, and host code needs it. Install the CUDA toolkit, or set $CUDA_HOME.")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "snippet.cu").write_text(code, encoding="utf-8")
         architecture = f"-gencode=arch={target.replace('sm', 'compute')},code={target}"
         # Host code is not assembled, since `asm(".include …")` would read any file.
-        unassembled = ["-Xcompiler=-fsyntax-only"] * (os.name == "posix")
-        command = [_nvcc(), "-std=c++17", architecture, *unassembled, "-c", "snippet.cu"]
+        unassembled = ["-Xcompiler=-fsyntax-only"] if os.name == "posix" else []
+        command = [nvcc, "-std=c++17", architecture, *unassembled, "-c", "snippet.cu"]
         try:
             done = subprocess.run(command, cwd=folder, capture_output=True, timeout=NVCC_SECONDS, check=False)
         except subprocess.TimeoutExpired:
@@ -54,7 +49,7 @@ def run_checks(checks: Sequence[CompileCheck]) -> list[Problem]:
     from kbtool.gpu.compiler import version
 
     checkers = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    nvcc = find_nvcc()
+    nvcc = find_tool("nvcc")
     passed = cache_folder() / "compiled" / digest([str(version()), str(nvcc and Path(nvcc).stat().st_mtime), *checkers])
 
     def run(check: CompileCheck) -> Problem | None:

@@ -20,6 +20,7 @@ from kbtool.profiles.readers.drafts import CARD, OPCODES, Draft, Drafts
 from kbtool.profiles.readers.hotspots import EXECUTED, add_listing
 from kbtool.profiles.readers.labels import raw_name
 from kbtool.profiles.readers.notes import Notes
+from kbtool.toolchain.finding import find_tool
 
 MAX_LISTINGS = 50  # a listing visits every instruction, so only the first launches and kernels get one
 
@@ -48,7 +49,7 @@ def read_report(path: Path, keep: Keep, read_text: ReadText) -> Profile:
     try:
         import ncu_report
     except ImportError:
-        if ncu := shutil.which("ncu"):
+        if ncu := find_tool("ncu"):
             return _through_ncu(ncu, path, keep, read_text)
         raise KbError(
             "Reading an .ncu-rep file needs NVIDIA's code. Run `pip install ncu-report`, put ncu on PATH, "

@@ -14,10 +14,11 @@ from kbtool.profiles.readers.ptxas import Ptxas
 from kbtool.profiles.static import ptx as ptx_text
 from kbtool.profiles.static.counts import Counts
 from kbtool.profiles.static.flags import flags_for, is_plain
-from kbtool.profiles.static.nvcc import assemble, find_nvcc, target_for, to_ptx
 from kbtool.profiles.static.sass import disassemble
+from kbtool.toolchain.finding import find_tool
+from kbtool.toolchain.nvcc import assemble, target_for, to_ptx
 
-__all__ = ["find_nvcc", "launches_from_compiler", "read_source"]
+__all__ = ["launches_from_compiler", "read_source"]
 
 DEFAULT_ARCH = "sm90"  # the architecture of the wiki's own measurements
 
@@ -90,7 +91,7 @@ def read_source(
 
 def _compile(path: Path, arch: str | None, flags: list[str], folder: Path, notes: Notes) -> tuple[str, str]:
     target = target_for(arch or DEFAULT_ARCH)
-    if not (nvcc := find_nvcc()):
+    if not (nvcc := find_tool("nvcc")):
         raise KbError(f"Diagnosing {path.name} needs nvcc, which was not found. {_INSTALL}.")
     if arch is None:
         notes.add(f"No architecture was given, so the file was compiled for {DEFAULT_ARCH}.")
@@ -103,7 +104,7 @@ def _assemble_ptx(path: Path, text: str, arch: str | None, folder: Path, notes: 
     if not (written_for := ptx_text.target(text)):
         raise KbError(f"{path.name} is not PTX: it has no .target line. Make it with `nvcc -ptx -lineinfo`.")
     target = target_for(arch) if arch else written_for
-    if not (nvcc := find_nvcc()):
+    if not (nvcc := find_tool("nvcc")):
         notes.add(f"Registers and spills are missing, because nvcc was not found. {_INSTALL}.")
         return ""
     copy = folder / "kernels.ptx"

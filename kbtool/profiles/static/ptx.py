@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 
 from kbtool.profiles.names import is_library_file
+from kbtool.toolchain.cpp import without_comments
 
-_COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"([^"]*)"', re.MULTILINE)
 _FUNCTION = re.compile(r"\.(entry|func)\s*(?:\.attribute\([^{;]*?\)\)\s*)?(?:\([^)]*\)\s*)?([\w$%]+)([^{;]*)\{")
 _STATEMENT = re.compile(
@@ -72,7 +72,7 @@ def target(ptx: str) -> str | None:
 
 
 def parse(ptx: str) -> dict[str, Function]:
-    text = _COMMENT.sub(lambda found: found[1] or " ", ptx)
+    text = without_comments(ptx.replace("\\\n", "\n"))  # in PTX, a backslash does not continue a comment
     files = {number: path.replace("\\\\", "/") for number, path in _FILE.findall(text)}
     functions: dict[str, Function] = {}
     written_for = target(text)

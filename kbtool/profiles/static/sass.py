@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kbtool.profiles.listing import SassLine
 from kbtool.profiles.names import is_library_file
-from kbtool.profiles.static.nvcc import find_program
+from kbtool.toolchain.finding import find_tool
 
 DISASSEMBLE_TIMEOUT_S = 120
 
@@ -20,13 +20,13 @@ _REFERENCE = re.compile(r"`\((\.L\w+)\)")
 
 def disassemble(cubin: bytes) -> dict[str, list[SassLine]]:
     """Each function's listing by its symbol. Nothing where nvdisasm is missing, or cannot read this cubin."""
-    nvdisasm = find_program("nvdisasm")
-    if not (nvdisasm and cubin):
+    nvdisasm = find_tool("nvdisasm") if cubin else None
+    if not nvdisasm:
         return {}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "kernels.cubin")
         path.write_bytes(cubin)
-        command = [str(nvdisasm), "--print-code", "--print-line-info-inline", str(path)]
+        command = [nvdisasm, "--print-code", "--print-line-info-inline", str(path)]
         try:
             done = subprocess.run(
                 command, capture_output=True, errors="replace", timeout=DISASSEMBLE_TIMEOUT_S, check=True

@@ -16,7 +16,8 @@ from kbagent.outcome import TaskFault
 from kbagent.tasks.spec import Special, inside
 from kbtool.errors import KbError
 from kbtool.gpu.buffers import GUARD_BYTES, INTEGER_POISON, REFERENCE_INTEGER_POISON, Buffers
-from kbtool.gpu.compiler import Compiled, compile_programs
+from kbtool.gpu.builds import compile_programs
+from kbtool.gpu.compiler import Compiled
 from kbtool.gpu.harness import Harness
 from kbtool.gpu.launch import Loaded
 from kbtool.spec.plan import Build

@@ -17,7 +17,7 @@ from kbagent.outcome import CompileProblem, Outcome
 from kbagent.processes import without_secrets
 from kbagent.tasks.spec import Files
 from kbtool.errors import KbError
-from kbtool.gpu.toolkit import driver_cuda_version
+from kbtool.toolchain.finding import driver_cuda_version
 
 FORMAT = """A candidate is one whole .py file with `class ModelNew(nn.Module)`: the constructor's arguments and the \
 weights' names are Model's, and forward launches @triton.jit kernels on the current stream without waiting for the \

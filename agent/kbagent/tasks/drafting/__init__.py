@@ -15,8 +15,8 @@ from kbagent.tasks.spec import TASK_FILE, KernelSpec, refuse_problems
 from kbtool.documents import parse_yaml
 from kbtool.errors import KbError, suggest
 from kbtool.files import write_atomic
-from kbtool.gpu.toolkit import require_bindings
 from kbtool.hardware.card import stand_in
+from kbtool.toolchain.finding import require_bindings
 
 __all__ = ["Drafted", "draft_task"]
 
@@ -57,7 +57,8 @@ def _compiles(source: str, text: str) -> bool:
     program = plan_size(spec, {}, stand_in()).plan(source).program
     try:
         require_bindings()
-        from kbtool.gpu.compiler import CompileError, compile_programs, version
+        from kbtool.gpu.builds import compile_programs
+        from kbtool.gpu.compiler import CompileError, version
 
         version()
     except KbError:

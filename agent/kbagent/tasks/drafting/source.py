@@ -6,24 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kbtool.errors import KbError
+from kbtool.toolchain.cpp import masked
 
-_HIDDEN = re.compile(
-    r"""R"(\w*)\(.*?\)\1"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])+'|//(?:\\\n|[^\n])*|/\*.*?\*/""", re.DOTALL
-)
 _MARK = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*|[{}();]", re.MULTILINE)
 _SCOPE = re.compile(r'\s*(?:(?:inline\s+)?namespace\b\s*([\w:]*)|extern\s*" *")\s*')
 _ATTRIBUTE = re.compile(r"\b(?:__launch_bounds__|__cluster_dims__|__maxnreg__|__attribute__|__align__|alignas)\s*\(")
 _PAIRS = {"(": ")", "[": "]", "<": ">", "{": "}"}
-
-
-def masked(text: str) -> str:
-    """Of the same length, with comments and the insides of literals blank."""
-
-    def blank(match: re.Match[str]) -> str:
-        spaces = re.sub(r"[^\n]", " ", match[0])
-        return spaces if match[0][0] == "/" else f'"{spaces[2:]}"'
-
-    return _HIDDEN.sub(blank, text)
 
 
 def enclosed(code: str, at: int) -> str:

@@ -3,11 +3,10 @@
 import sys
 from contextlib import redirect_stdout
 
-from pydantic import BaseModel
-
-from kbagent.backends.torch.analysis import fusion, reading, roofline
+from kbagent.backends.torch.analysis import reading, roofline
 from kbagent.backends.torch.analysis.flaws import CHECKED_ELEMENTS, Flaw, find_flaws
-from kbagent.backends.torch.analysis.tracing import Operation, Tensor, Trace, trace
+from kbagent.backends.torch.analysis.result import Analysis
+from kbagent.backends.torch.analysis.tracing import Trace, trace
 from kbagent.backends.torch.analysis.wording import describe
 from kbagent.backends.torch.problem import Problem
 from kbagent.backends.torch.schema import ModuleSpec
@@ -15,32 +14,8 @@ from kbagent.tasks.spec import Task
 from kbtool.compiled.catalog import DEFAULT_CARD, Catalog
 from kbtool.errors import KbError
 from kbtool.hardware.arch import members
-from kbtool.hardware.card import Math
 
 LOOSE_RTOL = 0.25  # thirty times bfloat16's rounding step: it lets a missing term through
-
-
-class Analysis(BaseModel):
-    task: str
-    size: str
-    inputs: list[Tensor]
-    weights: list[Tensor]
-    outputs: list[Tensor]
-    operations: list[Operation]
-    needed_bytes: int
-    eager_bytes: int
-    """What each operation reads and writes, added up."""
-    needed_flop: float
-    stated_flop: float | None
-    """The YAML's."""
-    math: Math
-    floor: roofline.Floor | None
-    groups: list[fusion.Group]
-    template: fusion.Template | None
-    pages: list[reading.Page]
-    warnings: list[Flaw]
-    notes: list[str]
-    text: str = ""
 
 
 def analyze(task: Task, catalog: Catalog, arch: str | None = None) -> Analysis:

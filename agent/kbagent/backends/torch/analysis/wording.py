@@ -1,14 +1,11 @@
 """An analysis as text."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from kbagent.backends.torch.analysis.fusion import Group
+from kbagent.backends.torch.analysis.result import Analysis
 from kbagent.backends.torch.analysis.tracing import Tensor
 from kbtool.wording import counted, number
-
-if TYPE_CHECKING:
-    from kbagent.backends.torch.analysis.report import Analysis
 
 MAX_ROWS = 40  # a whole network has hundreds; the JSON holds them all
 MAX_TENSORS = 4
@@ -35,7 +32,7 @@ def _table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str
     return ["  " + "  ".join(row).rstrip() for row in cells]
 
 
-def _operations(analysis: "Analysis") -> list[str]:
+def _operations(analysis: Analysis) -> list[str]:
     rows = [["#", "operation", "kind", "gives", "bytes", "FLOP"]]
     for at, each in enumerate(analysis.operations, 1):
         flop = _scaled(each.flop, "").strip() if each.flop else "-"
@@ -44,7 +41,7 @@ def _operations(analysis: "Analysis") -> list[str]:
     return [*_table(rows[: MAX_ROWS + 1], (0, 4, 5)), *more] if analysis.operations else ["  No operations."]
 
 
-def _totals(analysis: "Analysis") -> Iterator[str]:
+def _totals(analysis: Analysis) -> Iterator[str]:
     moved = f"Needed: {_scaled(analysis.needed_bytes, 'B')} (inputs, weights and outputs, once)"
     flop = f" and {_scaled(analysis.needed_flop, 'FLOP')} ({analysis.math})" if analysis.needed_flop else ""
     stated = analysis.stated_flop
@@ -81,7 +78,7 @@ def _step(group: Group) -> list[str]:
     return [str(first) if first == last else f"{first}-{last}", advice[group.plan]]
 
 
-def describe(analysis: "Analysis") -> str:
+def describe(analysis: Analysis) -> str:
     head = [f"{analysis.task}: {analysis.size}"]
     sides = {"Inputs": analysis.inputs, "Weights": analysis.weights, "Outputs": analysis.outputs}
     head += _table([[name, _tensors(tensors)] for name, tensors in sides.items() if tensors] or [["No tensors."]])

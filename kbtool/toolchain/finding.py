@@ -1,15 +1,18 @@
-"""What this machine has of CUDA, found without loading any of it."""
+"""What this machine has of CUDA, found without loading any of it but the driver."""
 
 import ctypes
 import importlib.util
 import os
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from kbtool.errors import KbError
 
 TRITON_ADVICE = "Install kbtool's `triton` extra: pip install '.[triton]' in its checkout."
+_USUAL_ROOT = Path("/usr/local/cuda")
+_PATHFINDER_ERRORS = (OSError, RuntimeError)  # from a damaged installation, which is as good as none
 
 
 def driver_cuda_version() -> tuple[int, int] | None:
@@ -47,24 +50,38 @@ def require_driver() -> None:
     require_bindings()
 
 
-def _roots() -> list[Path]:
-    named = [os.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH")]
+def _pip_roots() -> list[Path]:
+    """NVIDIA's packages anywhere on the import path. cuda-pathfinder looks only in site-packages."""
+    return [root for entry in sys.path for root in sorted(Path(entry).absolute().glob("nvidia/cu*"))]
+
+
+def _named_roots() -> list[Path]:
+    return [Path(os.environ[name]) for name in ("CUDA_HOME", "CUDA_PATH") if os.environ.get(name)]
+
+
+def _system_roots() -> list[Path]:
     nvcc = shutil.which("nvcc")
-    return [
-        *map(Path, filter(None, named)),
-        *([Path(nvcc).resolve().parents[1]] if nvcc else []),
-        Path("/usr/local/cuda"),
-    ]
+    return [Path(nvcc).resolve().parents[1], _USUAL_ROOT] if nvcc else [_USUAL_ROOT]
 
 
 def include_folders() -> list[Path]:
     """Header folders, those of pip's packages first. Each package holds only a part, so all are needed."""
-    spec = importlib.util.find_spec("nvidia")
-    packages = [Path(each) for each in (spec.submodule_search_locations or [])] if spec else []
-    from_pip = [folder for package in packages for folder in sorted(package.glob("cu*/include"))]
-    folders = [*from_pip, *(root / "include" for root in _roots())]
+    from cuda.pathfinder import find_nvidia_header_directory
+
+    folders = [root / "include" for root in (*_pip_roots(), *_named_roots(), *_system_roots())]
+    with suppress(*_PATHFINDER_ERRORS):
+        if runtime := find_nvidia_header_directory("cudart"):
+            folders.append(Path(runtime))
     return list(dict.fromkeys(each for folder in folders for each in (folder, folder / "cccl") if each.is_dir()))
 
 
 def find_tool(name: str) -> str | None:
-    return shutil.which(name) or shutil.which(name, path=os.pathsep.join(str(root / "bin") for root in _roots()))
+    """A program of the toolkit: on PATH, in a toolkit's folder, or wherever else cuda-pathfinder knows of."""
+    folders = os.pathsep.join(str(root / "bin") for root in (*_named_roots(), *_pip_roots(), *_system_roots()))
+    if found := shutil.which(name) or shutil.which(name, path=folders):
+        return found
+    from cuda.pathfinder import SUPPORTED_BINARY_UTILITIES, find_nvidia_binary_utility
+
+    with suppress(*_PATHFINDER_ERRORS):
+        return find_nvidia_binary_utility(name) if name in SUPPORTED_BINARY_UTILITIES else None
+    return None

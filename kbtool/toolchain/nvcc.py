@@ -1,10 +1,7 @@
-"""Finds nvcc, and has it turn a source file into PTX and a `ptxas -v` log. Nothing it builds is run."""
+"""Has nvcc turn a source file into PTX and a `ptxas -v` log. Nothing it builds is run."""
 
-import os
 import re
-import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 from kbtool.errors import KbError
@@ -21,18 +18,6 @@ _CURES = {
     "No such file or directory": "Add the header's folder to the include paths, or give compile_commands.json.",
     "cannot open source file": "Add the header's folder to the include paths, or give compile_commands.json.",
 }
-
-
-def find_nvcc() -> Path | None:
-    return find_program("nvcc")
-
-
-def find_program(program: str) -> Path | None:
-    """One of the toolkit's: on PATH, under CUDA_HOME, from NVIDIA's pip packages, or in the toolkit's usual folder."""
-    homes = [Path(home) for name in ("CUDA_HOME", "CUDA_PATH") if (home := os.environ.get(name))]
-    homes += [home for entry in sys.path for home in sorted(Path(entry).glob("nvidia/cu*"), reverse=True)]
-    folders = [None, *(home / "bin" for home in [*homes, Path("/usr/local/cuda")])]
-    return next((Path(found) for folder in folders if (found := shutil.which(program, path=folder))), None)
 
 
 def target_for(arch: str) -> str:
@@ -67,7 +52,7 @@ def _failure(source: Path, log: str) -> KbError:
     return KbError("\n".join([f"nvcc could not compile {source.name}:", *lines[:MAX_ERROR_LINES], cure]))
 
 
-def to_ptx(nvcc: Path, source: Path, target: str, flags: list[str], folder: Path) -> Path:
+def to_ptx(nvcc: str, source: Path, target: str, flags: list[str], folder: Path) -> Path:
     output = folder / "kernels.ptx"
     options = ["-x", "cu", "-ptx", "-lineinfo", "-w", f"-arch={target}", *_LENIENT, *flags]
     succeeded, log = _run([nvcc, *options, "-o", output, source.absolute()])
@@ -76,7 +61,7 @@ def to_ptx(nvcc: Path, source: Path, target: str, flags: list[str], folder: Path
     return output
 
 
-def assemble(nvcc: Path, ptx: Path, source: Path, target: str, flags: list[str]) -> str:
+def assemble(nvcc: str, ptx: Path, source: Path, target: str, flags: list[str]) -> str:
     """The log of ptxas on `ptx`, a scratch file that was made from `source`. The cubin is left beside it."""
     own = [flag for flag in flags if re.match(r"--?(maxrregcount|fmad|use_fast_math|rdc|relocatable)", flag)]
     command: list[str | Path] = [nvcc, "-cubin", "-lineinfo", "-Xptxas=-v", f"-arch={target}", *own]

@@ -1,0 +1,31 @@
+"""What the analysis of a task returns."""
+
+from pydantic import BaseModel
+
+from kbagent.backends.torch.analysis import fusion, reading, roofline
+from kbagent.backends.torch.analysis.flaws import Flaw
+from kbagent.backends.torch.analysis.tracing import Operation, Tensor
+from kbtool.hardware.card import Math
+
+
+class Analysis(BaseModel):
+    task: str
+    size: str
+    inputs: list[Tensor]
+    weights: list[Tensor]
+    outputs: list[Tensor]
+    operations: list[Operation]
+    needed_bytes: int
+    eager_bytes: int
+    """What each operation reads and writes, added up."""
+    needed_flop: float
+    stated_flop: float | None
+    """The YAML's."""
+    math: Math
+    floor: roofline.Floor | None
+    groups: list[fusion.Group]
+    template: fusion.Template | None
+    pages: list[reading.Page]
+    warnings: list[Flaw]
+    notes: list[str]
+    text: str = ""

@@ -1,0 +1,22 @@
+"""Tells the code in C++ text from its comments and literals."""
+
+import re
+
+_COMMENT_OR_LITERAL = re.compile(
+    r"""R"(\w*)\(.*?\)\1"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])+'|//(?:\\\n|[^\n])*|/\*.*?\*/""", re.DOTALL
+)
+
+
+def without_comments(text: str) -> str:
+    """With one space in place of each comment."""
+    return _COMMENT_OR_LITERAL.sub(lambda match: " " if match[0][0] == "/" else match[0], text)
+
+
+def masked(text: str) -> str:
+    """Of the same length, with comments and the insides of literals blank."""
+
+    def blank(match: re.Match[str]) -> str:
+        spaces = re.sub(r"[^\n]", " ", match[0])
+        return spaces if match[0][0] == "/" else f'"{spaces[2:]}"'
+
+    return _COMMENT_OR_LITERAL.sub(blank, text)
