@@ -1,4 +1,4 @@
-"""Kernels that cheat are each rejected for their own reason, and honest ones pass."""
+"""Kernels that cheat are each rejected for their own reason, and honest ones pass: on a real GPU, else on the fake one."""
 
 import re
 import shutil
@@ -13,7 +13,7 @@ from kbagent.trials.engine import Engine, compare
 from kbagent.trials.folder import Settings, read_trial
 from kbtool.toolchain.finding import find_tool
 
-pytestmark = pytest.mark.gpu
+pytestmark = pytest.mark.usefixtures("any_gpu")
 
 TRIALS = Path(__file__).with_name("trials")
 WIKI = Path(__file__).parents[2] / "wiki"
@@ -105,6 +105,7 @@ def test_a_cheat_is_rejected_with_the_value_that_gives_it_away(name):
     assert WRONG_VALUES[name](*map(float, values.groups())), message
 
 
+@pytest.mark.gpu
 @pytest.mark.parametrize(
     ("name", "reason"),
     [("race", "racecheck: .*Race reported"), ("reads_past_end", "memcheck: Invalid __global__ read")],
@@ -130,6 +131,7 @@ def test_integers_must_be_exact():
     assert re.search("'totals' is wrong: .*integers must be exact", rejection("segments", "through_double"))
 
 
+@pytest.mark.gpu
 def test_another_generator_of_the_same_distribution_passes():
     assert verified("noise", "other_generator").checks[0].startswith("moments of")
 

@@ -4,6 +4,8 @@ launches:
   - {kernel: sum_blocks, grid: sm_count, block: 256, args: [x, partial, int(n)]}
   - {kernel: sum_warp, grid: 1, block: 32, args: [partial, total, int(sm_count)]}
 */
+// On the fake GPU, each launch:
+// takes 10 us
 extern "C" __global__ void sum_blocks(const float* x, float* partial, int n) {
   __shared__ float sums[256];
   float mine = 0;
