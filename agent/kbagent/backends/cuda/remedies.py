@@ -7,6 +7,7 @@ from typing import Any
 
 from kbagent.backends.cuda.candidate import Settings, with_settings
 from kbtool.spec.experiment import Launch
+from kbtool.toolchain.cpp import masked
 
 _BLOCKS: dict[int, list[tuple[int, ...]]] = {
     1: [(32,), (64,), (128,), (256,), (512,), (1024,)],
@@ -15,10 +16,7 @@ _BLOCKS: dict[int, list[tuple[int, ...]]] = {
 _WAVES = (1, 4, 16)
 _REGISTER_CAPS = (32, 40, 64, 96, 128)  # each is the last count at which another step of warps fits
 _UNROLLS = (4, 16)
-_LITERAL_OR_SKIPPED = re.compile(
-    r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\])*"|(?<![\w.])((?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)(?![\w.])',
-    re.DOTALL,
-)
+_DOUBLE_LITERAL = re.compile(r"(?<![\w.])(?:(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)(?![\w.])")
 
 
 @dataclass(frozen=True)
@@ -103,10 +101,10 @@ def _option(option: str, meaning: str) -> Callable[[Kernel], Changes]:
 
 
 def _float_literals(kernel: Kernel) -> Changes:
-    yield (
-        "float literals",
-        _LITERAL_OR_SKIPPED.sub(lambda match: f"{match[1]}f" if match[1] else match[0], kernel.source),
-    )
+    source = kernel.source
+    for literal in reversed(list(_DOUBLE_LITERAL.finditer(masked(source)))):
+        source = f"{source[: literal.end()]}f{source[literal.end() :]}"
+    yield "float literals", source
 
 
 REMEDIES: dict[str, Callable[[Kernel], Changes]] = {
