@@ -1,6 +1,5 @@
 """Reading files as people save them, writing them atomically, and where kbtool keeps its own."""
 
-import codecs
 import os
 import time
 from contextlib import suppress
@@ -8,13 +7,17 @@ from pathlib import Path
 
 import platformdirs
 
+from kbtool.decoding import decode
 from kbtool.errors import KbError
 
 MAX_TEXT_BYTES = 2 * 1024 * 1024  # the longest real pages are a twentieth of this
 
 
 def read_text(path: Path, limit_bytes: int = MAX_TEXT_BYTES) -> str:
-    """The text with any byte order mark removed and all line ends as LF."""
+    return decode(read_bytes(path, limit_bytes))
+
+
+def read_bytes(path: Path, limit_bytes: int = MAX_TEXT_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(limit_bytes + 1)
@@ -22,19 +25,7 @@ def read_text(path: Path, limit_bytes: int = MAX_TEXT_BYTES) -> str:
         raise KbError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
     if len(data) > limit_bytes:
         raise KbError(f"{path.name} is larger than {limit_bytes // 2**20} MiB. Split it into smaller files.")
-    return _decode(data).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    if b"\0" in data[:2]:
-        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le", errors="replace")
-    try:
-        return data.decode("utf-8").lstrip("\ufeff")
-    except UnicodeDecodeError:
-        marked = data.startswith(codecs.BOM_UTF8)
-        return data.decode("utf-8-sig" if marked else "cp1252", errors="replace")
+    return data
 
 
 def write_atomic(path: Path, text: str) -> None:

@@ -11,8 +11,8 @@ import kbtool
 from tests.little_wiki import LittleWiki
 
 PACKAGE = Path(kbtool.__file__).parent
-LAYERS = """errors wording progress files documents expressions hardware metrics toolchain spec pages evidence compiled
-    gpu profiles probing search wiki lint publish authoring cli""".split()
+LAYERS = """errors wording progress decoding files documents expressions hardware metrics toolchain spec pages evidence
+    compiled gpu profiles probing search wiki lint publish authoring cli""".split()
 
 
 def imported(path):
@@ -54,13 +54,24 @@ def test_kbtool_never_imports_kbagent(imports):
     assert [each for each in imports if each[2][0] == "kbagent"] == []
 
 
-@pytest.mark.parametrize("command", ["lint", "probe --list", "show narrow", "query --bottleneck memory"])
-def test_light_commands_load_nothing_heavy(tmp_path, command):
-    LittleWiki(tmp_path)
+def loaded_by(command, folder):
     script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from kbtool.cli import main; main()"
     done = subprocess.run(
-        [sys.executable, "-c", script, *command.split()], cwd=tmp_path, capture_output=True, text=True, check=True
+        [sys.executable, "-c", script, *command], cwd=folder, capture_output=True, text=True, check=True
     )
     loaded = set(done.stdout.splitlines()[-1].split())
     assert "kbtool.cli" in loaded
-    assert not loaded & {"chromadb", "mkdocs", "onnxruntime", "torch", "cuda.core"}
+    return loaded
+
+
+@pytest.mark.parametrize("command", ["lint", "probe --list", "show narrow", "query --bottleneck memory"])
+def test_light_commands_load_nothing_heavy(tmp_path, command):
+    LittleWiki(tmp_path)
+    assert not loaded_by(command.split(), tmp_path) & {"chromadb", "mkdocs", "onnxruntime", "torch", "cuda.core"}
+
+
+def test_diagnose_loads_no_parser_once_the_wiki_is_compiled(tmp_path):
+    LittleWiki(tmp_path)
+    command = ["diagnose", Path(__file__).parent / "profiles/fixtures/details.txt"]
+    loaded_by(command, tmp_path)
+    assert not loaded_by(command, tmp_path) & {"bs4", "yaml", "markdown_it"}

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from kbtool.compiled.inputs import all_probes
+from kbtool.decoding import decode
 from kbtool.documents import Document, Problem, parse_yaml
 from kbtool.errors import KbError
 from kbtool.evidence.store import Evidence, Store, read_evidence
@@ -16,7 +17,7 @@ from kbtool.pages.folder import (
     extends_bundled,
     is_strict,
     page_files,
-    read_vocabulary_text,
+    vocabulary_bytes,
 )
 from kbtool.pages.page import Page, read_page
 from kbtool.pages.schema import read_vocabulary
@@ -27,7 +28,7 @@ from kbtool.spec.probe import read_probe
 def _vocabulary_document(root: Path) -> Document:
     path = str(root / VOCABULARY_FILE)
     try:
-        return parse_yaml(read_vocabulary_text(root), path)
+        return parse_yaml(decode(vocabulary_bytes(root)), path)
     except KbError as error:
         return Document(path).refuse(1, str(error))
 

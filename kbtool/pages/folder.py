@@ -1,5 +1,6 @@
 """Finding a wiki and its files."""
 
+import io
 import os
 import re
 from collections.abc import Callable
@@ -7,8 +8,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from kbtool.decoding import decode_stream
 from kbtool.errors import KbError
-from kbtool.files import bundled_folder, is_inside, read_text
+from kbtool.files import bundled_folder, is_inside, read_bytes
 
 VOCABULARY_FILE = "vocabulary.yaml"
 PAGE_SUFFIXES = (".md", ".markdown")
@@ -46,18 +48,20 @@ def is_strict(root: Path) -> bool:
     return os.path.isfile(root / VOCABULARY_FILE)  # noqa: PTH113 - never raises
 
 
-def read_vocabulary_text(root: Path) -> str:
+def vocabulary_bytes(root: Path) -> bytes:
     path = root / VOCABULARY_FILE
     if not (is_inside(path, root.parent) or is_inside(path, bundled_wiki())):
         raise KbError(f"{VOCABULARY_FILE} is a link to a file outside the wiki. Put the file itself here.")
-    return read_text(path)
+    return read_bytes(path)
 
 
 def extends_bundled(root: Path) -> bool:
     """Read without YAML, so that a query need not import it and a slip elsewhere in the file cuts no link."""
     with suppress(KbError):
         if is_strict(root) and root.resolve() != bundled_wiki():
-            return bool(_EXTENDS.search(re.sub(r"#.*", "", read_vocabulary_text(root))))
+            data = vocabulary_bytes(root)
+            text = decode_stream(data, io.BytesIO(data)).read()  # unlike `decode`, it imports nothing
+            return bool(_EXTENDS.search(re.sub(r"#.*", "", text)))
     return False
 
 

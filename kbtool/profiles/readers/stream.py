@@ -1,25 +1,19 @@
-"""Bytes in, lines out: encodings, compression and terminal noise, without ever seeking."""
+"""Turns a stream of bytes into lines free of terminal noise, without ever seeking."""
 
-import codecs
 import io
 import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
+from kbtool.decoding import decode_stream
 from kbtool.errors import KbError
 
-HEAD_BYTES = 4096  # enough to see a magic number, and to tell UTF-16 from binary data
+HEAD_BYTES = 4096  # enough to see a magic number, and to tell text from binary data
 BLOCK_CHARS = 2**15  # looking through many lines at once spares four tests on each
 MAX_PREFIX_CHARS = 120
 MAX_LINE_CHARS = 32_000_000  # a wide CSV row with per-instruction values reaches a few MB
 
 _CONNECTED = "==PROF== Connected"
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _PASTED_SPACE = re.compile(r"(?<!\d)\xa0|\xa0(?!\d{3})")  # from a web page; between digits it groups them
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
@@ -48,17 +42,6 @@ def peek(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
     return head, io.BufferedReader(_Replay(head, stream), buffer_size=1 << 16)
 
 
-def encoding_of(head: bytes) -> str:
-    for mark, name in _MARKS:
-        if head.startswith(mark):
-            return name
-    # UTF-16 without a mark: the high byte of nearly every character is zero.
-    for name, high, low in (("utf-16-le", head[1::2], head[::2]), ("utf-16-be", head[::2], head[1::2])):
-        if high.count(0) > len(high) / 2 and low.count(0) < len(low) / 10:
-            return name
-    return "utf-8"
-
-
 def _whole_lines(text: io.TextIOWrapper) -> str:
     block = text.read(min(BLOCK_CHARS, MAX_LINE_CHARS))
     room = MAX_LINE_CHARS - len(block.rpartition("\n")[2])
@@ -78,7 +61,7 @@ def _cleaned(line: str) -> str:
 def lines(head: bytes, stream: BinaryIO) -> Iterator[str]:
     """Each line with its newline; only a last line, which may be cut short, lacks one."""
     # Bytes of a legacy code page only occur in program output and as digit separators, where U+FFFD serves as well.
-    text = io.TextIOWrapper(stream, encoding=encoding_of(head), errors="replace")
+    text = decode_stream(head, stream)
     prefix: re.Pattern[str] | None = None  # what CI, srun or docker puts before each line: a time stamp, a rank
     while block := _whole_lines(text):
         if not prefix and block.isascii() and not any(odd in block for odd in ("\0", "\x1b", _CONNECTED)):

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from kbtool.decoding import decode
 from kbtool.errors import KbError
 from kbtool.profiles.listing import describe
 from kbtool.profiles.model import Launch, Profile
@@ -62,7 +63,7 @@ def read_source(
 ) -> Profile:
     """Compiles a CUDA or PTX file for `arch` and reports each kernel. None means the PTX's own target, else sm90."""
     try:
-        text = path.read_text(encoding="utf-8", errors="replace")
+        text = decode(path.read_bytes())
     except OSError as error:
         raise KbError(f"Cannot read {path}: {error.strerror}. Name a CUDA source file.") from error
     notes = Notes()

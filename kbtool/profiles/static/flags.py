@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from kbtool.decoding import decode
 from kbtool.errors import KbError
 
 _FOLDERS = ("-isystem", "--system-include", "--include-path", "-I")
@@ -26,7 +27,7 @@ def flags_for(source: Path, database: Path) -> tuple[list[str], list[str]]:
     """The flags for `source`, and notes on what was left out."""
     database = database / "compile_commands.json" if database.is_dir() else database
     try:
-        entries = json.loads(database.read_text(encoding="utf-8-sig"))
+        entries = json.loads(decode(database.read_bytes()))
         files = [(Path(database.parent, e.get("directory", ""), e["file"]).resolve(), e) for e in entries]
         # A header has no entry of its own, and a build made elsewhere has other paths.
         exact = [entry for file, entry in files if file == source.resolve()]
@@ -56,7 +57,7 @@ def _expanded(words: list[str], folder: Path) -> Iterator[str]:
             word if previous in ("--options-file", "-optf") else re.sub(r"^(@|--options-file=)|.*", "", word, count=1)
         )
         if named and (folder / named).is_file():
-            yield from _words((folder / named).read_text(encoding="utf-8-sig"))
+            yield from _words(decode((folder / named).read_bytes()))
         else:
             yield str(word)
 
