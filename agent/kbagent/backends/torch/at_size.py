@@ -5,29 +5,44 @@ import re
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import nn
 from torch.utils._pytree import tree_map_only
 
 from kbagent.backends.torch.running import load_source, on_device, task_faults
-from kbagent.backends.torch.schema import Input, Variant
+from kbagent.backends.torch.schema import Input, ModuleSpec, Variant
 from kbagent.backends.torch.sizes import Values
 from kbagent.backends.torch.spec import dims_of
+from kbagent.backends.torch.task_constants import assignments, literal, parse_python, used_by
+from kbagent.tasks.spec import inside
 from kbtool import expressions
-
-if TYPE_CHECKING:
-    from kbagent.backends.torch.problem import Problem
+from kbtool.files import read_text
 
 Device = torch.device | str
 _IMPORTS_TRITON = re.compile(r"^\s*(from|import)\s.*\btriton\b", re.MULTILINE)
 
 
+class ModuleFiles:
+    """What all sizes of a PyTorch task share: its spec, its files' text, and the constants that shape its inputs."""
+
+    def __init__(self, spec: ModuleSpec, folder: Path) -> None:
+        self.spec, self.folder = spec, folder
+        self.texts = {name: read_text(inside(folder, name)) for name in (spec.source, spec.reference_file)}
+        self.constants: Values = {}
+        for name, text in self.texts.items() if not spec.inputs else ():
+            tree = parse_python(text, str(folder / name))
+            used = used_by(tree, "get_inputs") | used_by(tree, "get_init_inputs")
+            written = {key: literal(value) for key, value in assignments(tree).items() if key in used}
+            self.constants |= {key: value for key, value in written.items() if value is not None}
+
+
 @dataclass(frozen=True, eq=False)
 class Size:
-    problem: "Problem"
+    problem: ModuleFiles
     variant: Variant
     values: Values
     """The YAML's dims, or the file's constants that shape its inputs and its model."""

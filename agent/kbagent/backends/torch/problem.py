@@ -10,13 +10,10 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from kbagent.backends.torch.at_size import Size
+from kbagent.backends.torch.at_size import ModuleFiles, Size
 from kbagent.backends.torch.running import load_source, on_device, quietly, shapes_only, tensors_in
 from kbagent.backends.torch.schema import ModuleSpec
 from kbagent.backends.torch.sizes import Shrinker, Values, is_divisor, may_be_extent
-from kbagent.backends.torch.task_constants import assignments, literal, parse_python, used_by
-from kbagent.tasks.spec import inside
-from kbtool.files import read_text
 
 __all__ = ["Problem", "Size", "load_source"]
 
@@ -34,18 +31,10 @@ class _Extremes(TorchFunctionMode):
         return result
 
 
-class Problem:
+class Problem(ModuleFiles):
     def __init__(self, spec: ModuleSpec, folder: Path) -> None:
-        self.spec, self.folder = spec, folder
-        self.texts = {name: read_text(inside(folder, name)) for name in (spec.source, spec.reference_file)}
-        constants: Values = {}
-        for name, text in self.texts.items() if not spec.inputs else ():
-            tree = parse_python(text, str(folder / name))
-            used = used_by(tree, "get_inputs") | used_by(tree, "get_init_inputs")
-            written = {key: literal(value) for key, value in assignments(tree).items() if key in used}
-            constants |= {key: value for key, value in written.items() if value is not None}
-        self._constants = constants
-        self.timed = Size(self, spec.timed_variant, constants | spec.timed_variant.dims | spec.sizes)
+        super().__init__(spec, folder)
+        self.timed = Size(self, spec.timed_variant, self.constants | spec.timed_variant.dims | spec.sizes)
 
     def tested(self, rng: random.Random) -> list[Size]:
         """Small sizes at which the reference runs: first one of whole tiles, then ragged ones."""
@@ -75,7 +64,7 @@ class Problem:
     def _shrinkers(self) -> list[tuple[Size, Shrinker]]:
         _ = self.timed.reference_class  # a task that does not load is refused, not left without sizes
         settings = {name: value for name, value in self.spec.sizes.items() if not may_be_extent(name, value)}
-        small = [Size(self, each, self._constants | each.dims | settings) for each in self.spec.variants.get("ci", [])]
+        small = [Size(self, each, self.constants | each.dims | settings) for each in self.spec.variants.get("ci", [])]
         return [(size, self._shrinker(size)) for size in small] or [(self.timed, self._timed_shrinker)]
 
     @cached_property
@@ -117,7 +106,7 @@ def _shapes(size: Size, *, forward: bool) -> tuple[int, list[torch.Size]] | None
 
 def _runs(size: Size) -> bool:
     if size.uses_triton:
-        return size.values == size.problem._constants | size.variant.dims  # only its author's word can be had
+        return size.values == size.problem.constants | size.variant.dims  # only its author's word can be had
     try:
         with quietly(), on_device("cpu"):
             size = replace(size)
