@@ -1,3 +1,5 @@
+"""Runs the command line as `python -m kbtool`."""
+
 import sys
 from pathlib import Path
 

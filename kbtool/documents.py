@@ -37,6 +37,8 @@ class Problem(BaseModel, frozen=True):
 
 @dataclass
 class Document:
+    """A parsed YAML file, with the line of each key and the problems found so far."""
+
     path: str
     data: dict[str, Any] = field(default_factory=dict)
     lines: dict[Key, int] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Reading files as people save them, writing them atomically, and where kbtool keeps its own."""
+"""Reads files within a size limit, writes them atomically, and names the folders where kbtool keeps its own."""
 
 import os
 import time

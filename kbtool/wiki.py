@@ -27,7 +27,7 @@ def _require_texts(**arguments: object) -> None:
 
 
 class Wiki:
-    """Every call sees the files as they are then, also after another process has changed them."""
+    """Searches a wiki and diagnoses profiles with it. Every call sees the files as they are at that moment."""
 
     def __init__(self, root: Path, model: str | None, progress: Progress, server: Address | None = None) -> None:
         self._root, self._model, self._progress, self._server = root, model, progress, server

@@ -1,3 +1,5 @@
+"""`kbtool build`: builds the site and the search index."""
+
 from pathlib import Path
 from typing import Annotated
 

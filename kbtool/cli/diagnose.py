@@ -1,3 +1,5 @@
+"""`kbtool diagnose`: finds the pitfalls in a profile or a source file."""
+
 import math
 import sys
 from dataclasses import asdict, replace

@@ -1,3 +1,5 @@
+"""`kbtool eval`: scores search on a wiki's questions."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`kbtool import`: turns pattern files into pages."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`kbtool init`: starts a wiki."""
+
 import shlex
 from pathlib import Path
 from typing import Annotated

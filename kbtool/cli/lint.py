@@ -1,3 +1,5 @@
+"""`kbtool lint`: checks a wiki and its probes."""
+
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +12,8 @@ from kbtool.wording import counted
 
 
 class Format(StrEnum):
+    """How problems are printed."""
+
     text = "text"
     json = "json"
     github = "github"

@@ -1,3 +1,5 @@
+"""`kbtool occupancy`: works out how many blocks fit on an SM."""
+
 from typing import Annotated
 
 import typer

@@ -1,3 +1,5 @@
+"""`kbtool query`: finds pages by symptom or by filters."""
+
 import atexit
 import gc
 import io

@@ -1,3 +1,5 @@
+"""`kbtool serve`: previews the site."""
+
 import signal
 from contextlib import suppress
 from typing import Annotated

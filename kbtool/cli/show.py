@@ -1,3 +1,5 @@
+"""`kbtool show`: prints one page."""
+
 from typing import Annotated
 
 import typer

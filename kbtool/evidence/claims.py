@@ -20,6 +20,8 @@ Outcome = Literal["holds", "refuted", "inconclusive"]
 
 
 class Verdict(BaseModel, frozen=True):
+    """The outcome of one claim on one card."""
+
     claim: str
     says: str
     card: str

@@ -34,6 +34,8 @@ class KernelFacts(BaseModel):
 
 
 class Row(BaseModel):
+    """The raw samples, checks and counters of one variant at one point of its sweep."""
+
     experiment: str
     variant: str
     sweep: dict[str, int | float] = {}
@@ -59,6 +61,8 @@ class Row(BaseModel):
 
 
 class Record(BaseModel):
+    """One run of a probe on one card, as it is stored."""
+
     format: Literal[1] = 1
     probe: str
     digest: str

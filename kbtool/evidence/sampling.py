@@ -15,6 +15,8 @@ from kbtool.spec.experiment import Work
 
 @dataclass(frozen=True)
 class Sample:
+    """One timed run, with the clock and the readings that came with it."""
+
     time_us: float
     clock_mhz: float | None = None
     readings: dict[str, float] = field(default_factory=dict)

@@ -14,6 +14,8 @@ from kbtool.spec.probe import Probe, read_probe
 
 @dataclass
 class Evidence:
+    """A probe with its records: those of its present sources, and stale ones."""
+
     probe: Probe
     current: dict[Path, Record] = field(default_factory=dict)
     stale: dict[Path, Record] = field(default_factory=dict)
@@ -29,6 +31,8 @@ class Evidence:
 
 @dataclass
 class Store:
+    """The evidence of all probes in a folder, and the problems found in reading it."""
+
     probes: dict[str, Evidence] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     unreadable: set[str] = field(default_factory=set)

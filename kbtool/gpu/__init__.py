@@ -1,1 +1,1 @@
-"""Compiling, launching, timing and comparing. The only package that imports `cuda.*`."""
+"""Compiles, launches, times and compares kernels. Only this package uses the CUDA bindings."""

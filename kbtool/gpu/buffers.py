@@ -20,6 +20,8 @@ _GUARD_BYTE = 0xC3
 
 
 class Buffers:
+    """Allocates, fills and reads a set of device buffers, and checks their guard bands."""
+
     def __init__(
         self, harness: Harness, planned: Mapping[str, PlannedBuffer], owner: ExitStack, guard_bytes: int = GUARD_BYTES
     ) -> None:

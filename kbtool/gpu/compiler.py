@@ -1,4 +1,4 @@
-"""NVRTC, which needs neither a GPU nor nvcc."""
+"""Compiles CUDA source with NVRTC, which needs neither a GPU nor nvcc."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -27,6 +27,8 @@ class CompileError(KbError):
 
 @dataclass(frozen=True)
 class Resources:
+    """The registers, stack and shared memory that ptxas reports for a kernel."""
+
     registers: int
     stack_bytes: int
     spill_store_bytes: int
@@ -36,6 +38,8 @@ class Resources:
 
 @dataclass(frozen=True)
 class Compiled:
+    """A compiled source file: its cubin, its PTX and the compiler's log."""
+
     cubin: bytes
     ptx: str
     log: str

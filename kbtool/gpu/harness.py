@@ -27,6 +27,8 @@ _STATUS_WORDS = 8
 
 @dataclass(frozen=True)
 class Comparison:
+    """How far a device buffer is from the expected one."""
+
     mismatches: int
     error: float
     checksum: int
@@ -38,6 +40,8 @@ def compile_harness(target: str) -> Compiled:
 
 
 class Harness:
+    """Generates inputs, compares outputs and times launches, all on the device."""
+
     def __init__(self, gpu: Gpu, owner: ExitStack) -> None:
         self.gpu = gpu
         self._module = Module(compile_harness(gpu.card.arch.replace("sm", "sm_")), owner)

@@ -24,7 +24,7 @@ def _dim3(shape: int | Sequence[int]) -> Dim3:
 
 
 class HostBench:
-    """See "Host experiments" in docs/writing-probes.md."""
+    """The `bench` of a probe's host.py. See "Host experiments" in docs/writing-probes.md."""
 
     call = staticmethod(device.call)
     failure = staticmethod(device.failure)

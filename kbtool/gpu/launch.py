@@ -20,6 +20,8 @@ _LaunchAttribute = driver.CUlaunchAttributeID
 
 
 class Module:
+    """A cubin that is loaded on the device."""
+
     def __init__(self, compiled: Compiled, owner: ExitStack) -> None:
         self.compiled = compiled
         self._image = np.frombuffer(compiled.cubin, np.uint8)  # lazy loading may read it later
@@ -34,7 +36,7 @@ class Module:
 
 
 class Launcher:
-    """`args` are device pointers (plain ints), NumPy scalars or tensor maps."""
+    """Launches one kernel. `args` are device pointers (plain ints), NumPy scalars or tensor maps."""
 
     def __init__(self, kernel: Any, grid: Dim3, block: Dim3, args: Sequence[Any], smem_bytes: int, stream: Any) -> None:
         self._kernel = kernel

@@ -34,7 +34,7 @@ Result = dict[str, Any]
 
 @dataclass(frozen=True)
 class TritonCompiled(Compiled):
-    """Triton makes one cubin for each kernel, so this has none of its own: `bind` gives a launch's."""
+    """A compiled Triton file. Each kernel has a cubin of its own, which `bind` gives for a launch."""
 
     results: Mapping[TritonKernel, Result]
 

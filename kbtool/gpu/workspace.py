@@ -14,11 +14,15 @@ from kbtool.spec.plan import Build, Case, Plan, PlannedProgram
 
 @dataclass(frozen=True)
 class Expected:
+    """A reference output on the device, and the magnitude that errors are measured against."""
+
     pointer: int
     scale: float
 
 
 class Workspace(Buffers):
+    """Loads an experiment's programs, and compares what they write with the reference."""
+
     def __init__(self, harness: Harness, plan: Plan, builds: Mapping[Build, Compiled], owner: ExitStack) -> None:
         super().__init__(harness, plan.buffers, owner)
         self._builds = builds

@@ -118,7 +118,7 @@ def arch_name(name: str) -> str:
 
 @dataclass(frozen=True)
 class Scope:
-    """Exact architectures (any of them) and bounds (all of them). With neither it holds everywhere."""
+    """The architectures that something applies to: exact ones (any) and bounds (all). With neither, all."""
 
     exact: frozenset[int] = frozenset()
     bounds: tuple[tuple[str, int], ...] = ()

@@ -17,6 +17,8 @@ _CHIP_BYTES_PER_SM_CLOCK = 256  # twice the width of L1 and shared memory, which
 
 
 class Card(BaseModel, frozen=True):
+    """One GPU's facts, from which its peak rates follow."""
+
     name: str
     arch: str
     sm_count: int

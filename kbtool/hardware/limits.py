@@ -18,6 +18,8 @@ DEFAULT_SMEM_BYTES = 48 * 1024  # a block needs an opt-in for more
 
 @dataclass(frozen=True)
 class Limits:
+    """The most warps, blocks and shared memory that one SM holds."""
+
     warps: int
     blocks: int
     smem_kb: int

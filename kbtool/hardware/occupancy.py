@@ -13,6 +13,8 @@ Limiter = Literal["warps", "blocks", "registers", "shared-memory", "block-size"]
 
 
 class Occupancy(BaseModel, frozen=True):
+    """How many blocks of a kernel fit on an SM, and which resource limits them."""
+
     arch: str
     blocks_per_sm: int
     """0 means that the kernel cannot launch."""

@@ -47,7 +47,7 @@ def parse_shape(text: str | None) -> tuple[int, int, int] | None:
 
 @dataclass(frozen=True)
 class Given:
-    """Stands in where a file lacks it: a source file has no launch and no time, and no file has the needed work."""
+    """What the user states about a launch, for use where the file lacks it: shape, time and needed work."""
 
     grid: tuple[int, int, int] | None = None
     block: tuple[int, int, int] | None = None

@@ -93,6 +93,8 @@ class Timeline:
 
 @dataclass(slots=True)
 class Profile:
+    """All that was read from one report or source file."""
+
     evidence: Evidence
     launches: list[Launch]
     notes: list[str] = field(default_factory=list)

@@ -11,7 +11,7 @@ Verdict = Literal["findings", "at-limit", "no-known-fault", "not-enough-evidence
 
 
 class Finding(Hit):
-    """Its `score` is the share of the kernel's time that the cause can explain."""
+    """A pitfall found in a launch. Its `score` is the share of the kernel's time that it can explain."""
 
     because: list[str]
     """The readings that fired the detector."""

@@ -17,7 +17,7 @@ Edges = list[list[int]]
 
 @dataclass(frozen=True)
 class Loop:
-    """Instructions by their place in the listing."""
+    """A loop of machine instructions, each named by its place in the listing."""
 
     header: int
     body: frozenset[int]

@@ -24,6 +24,8 @@ _ALLOCATION = re.compile(r"cu(da)?(Malloc|Free|HostAlloc|HostRegister|MemAlloc|M
 
 @dataclass(slots=True)
 class Calls:
+    """The count and time of all API calls or copies of one name."""
+
     count: int = 0
     total_ns: float = 0.0
     longest_ns: float = 0.0
@@ -35,6 +37,8 @@ class Calls:
 
 
 class Span(NamedTuple):
+    """One kernel or copy on the GPU's timeline."""
+
     start_ns: float
     end_ns: float
     name: str
@@ -43,6 +47,8 @@ class Span(NamedTuple):
 
 @dataclass(slots=True)
 class Activity:
+    """The kernels, API calls and copies that Nsight Systems recorded."""
+
     kernels: list[Launch]
     calls: dict[str, Calls] = field(default_factory=dict)
     copies: dict[str, Calls] = field(default_factory=dict)

@@ -67,10 +67,14 @@ Shape = Annotated[list[Expression], BeforeValidator(listed), Field(min_length=1,
 
 
 class Strict(BaseModel):
+    """The base of all spec models. Unknown keys are refused."""
+
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, defer_build=True)
 
 
 class Buffer(Strict):
+    """A device array, and how it is filled."""
+
     role: Role
     dtype: Dtype
     count: Expression = "1"
@@ -81,6 +85,8 @@ class Buffer(Strict):
 
 
 class TensorMap(Strict):
+    """A TMA descriptor of a buffer, passed as a kernel argument."""
+
     buffer: Name
     dims: list[Expression] = Field(min_length=1, max_length=5)
     box: list[Expression] = Field(min_length=1, max_length=5)
@@ -88,6 +94,8 @@ class TensorMap(Strict):
 
 
 class Launch(Strict):
+    """One kernel launch: its shape, arguments and attributes."""
+
     kernel: str
     grid: Shape
     block: Shape
@@ -126,6 +134,8 @@ class Work(Strict):
 
 
 class Variant(Program, Work):
+    """One way to do an experiment's work, which is checked and timed against the others."""
+
     sweep: dict[Name, Annotated[list[int | float], BeforeValidator(listed), Field(min_length=1)]] = {}
     params: dict[Name, Expression] = {}
     expect: Literal["right", "wrong", "launch-error"] = "right"
@@ -138,6 +148,8 @@ def _refuse_cuda_keys(model: BaseModel, keys: str, advice: str) -> None:
 
 
 class TritonLaunch(Launch):
+    """One launch of a Triton kernel."""
+
     block: Shape = ["1"]
     """Unused: Triton's compiler decides the block and its shared memory."""
     constants: dict[Name, Expression] = {}
@@ -153,6 +165,8 @@ class TritonLaunch(Launch):
 
 # Tasks are Programs too, and stay CUDA, so Triton's keys are in subclasses that only experiments use.
 class TritonProgram(Program):
+    """A file of Triton kernels, and its launches in order."""
+
     backend: Literal["triton"]  # type: ignore[assignment]
     source: str = Field("kernels.py", pattern=r"^[\w-]+\.py$")
     launches: Annotated[list[TritonLaunch], BeforeValidator(listed)] = Field(min_length=1)  # type: ignore[assignment]
@@ -164,7 +178,7 @@ class TritonProgram(Program):
 
 
 class TritonVariant(TritonProgram, Variant):
-    pass
+    """A variant that is written in Triton."""
 
 
 def _or_triton(model: type[TritonProgram]) -> BeforeValidator:
@@ -184,6 +198,8 @@ AnyVariant = SerializeAsAny[Annotated[Variant, _or_triton(TritonVariant)]]
 
 
 class Experiment(Work):
+    """Variants that do the same work on the same buffers, and the reference that they must match."""
+
     requires_sm: Architectures = []
     host: Name | None = None
     params: dict[Name, Expression] = {}

@@ -24,6 +24,7 @@ from kbtool.spec.experiment import (
     Work,
     item_bytes,
 )
+from kbtool.spec.triton_kernel import TritonArgument, TritonKernel
 
 DEFAULT_TOLERANCE = 1e-5
 MAX_CASES = 256  # far more than anyone would wait for
@@ -37,25 +38,9 @@ Dim3 = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
-class TritonArgument:
-    """All that Triton's compiler learns of an argument."""
-
-    type: str
-    by_16: bool = False
-    is_one: bool = False
-
-
-@dataclass(frozen=True)
-class TritonKernel:
-    name: str
-    args: tuple[TritonArgument, ...]
-    constants: tuple[tuple[str, Number | str], ...]
-    num_warps: int
-    num_stages: int
-
-
-@dataclass(frozen=True)
 class Build:
+    """One compilation. Programs with equal builds share it."""
+
     source: str
     target: str
     options: tuple[str, ...]
@@ -64,6 +49,8 @@ class Build:
 
 @dataclass(frozen=True)
 class PlannedBuffer:
+    """A buffer whose length and range are numbers."""
+
     role: Role
     dtype: Dtype
     count: int
@@ -79,18 +66,24 @@ class PlannedBuffer:
 
 @dataclass(frozen=True)
 class Pointer:
+    """A kernel argument that points into a buffer."""
+
     buffer: str
     offset: int = 0
 
 
 @dataclass(frozen=True)
 class Scalar:
+    """A kernel argument that is a number of a C type."""
+
     kind: Literal["int", "long", "float", "double"]
     value: Number
 
 
 @dataclass(frozen=True)
 class Tensor:
+    """A kernel argument that is a TMA descriptor."""
+
     buffer: str
     dims: tuple[int, ...]
     box: tuple[int, ...]
@@ -102,6 +95,8 @@ Argument = Pointer | Scalar | Tensor
 
 @dataclass(frozen=True)
 class PlannedLaunch:
+    """A launch whose shape and arguments are worked out."""
+
     kernel: str
     block: Dim3
     smem_bytes: int
@@ -122,6 +117,8 @@ class PlannedLaunch:
 
 @dataclass(frozen=True)
 class PlannedProgram:
+    """A build and its launches in order."""
+
     build: Build
     launches: tuple[PlannedLaunch, ...]
 
@@ -160,6 +157,8 @@ class Case:
 
 @dataclass(frozen=True)
 class Plan:
+    """The buffers, setup and cases of one experiment on one card."""
+
     buffers: dict[str, PlannedBuffer]
     setup: PlannedProgram | None
     cases: list[Case]

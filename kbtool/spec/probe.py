@@ -23,18 +23,24 @@ DEFAULT_SOURCE = "kernels.cu"
 
 
 class Value(Strict):
+    """A number that is worked out from a record, for pages to quote."""
+
     expr: Expression
     unit: str = ""
     decimals: int | None = Field(None, ge=0, le=12)
 
 
 class Claim(Strict):
+    """A statement, and the expression that tests it on a record."""
+
     says: str
     expr: Expression
     cards: Architectures = Field(min_length=1)
 
 
 class ProbeSpec(Strict):
+    """What probe.yaml holds."""
+
     format: Literal[1] = 1
     title: str
     summary: str = ""
@@ -61,6 +67,8 @@ class ProbeSpec(Strict):
 
 @dataclass
 class Probe:
+    """A probe as read from its folder: its spec and its sources."""
+
     name: str
     folder: Path
     spec: ProbeSpec

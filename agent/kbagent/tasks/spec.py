@@ -23,6 +23,8 @@ Files = dict[str, str]
 
 
 class TaskBuffer(Buffer):
+    """An input or output array of a kernel task."""
+
     role: Literal["in", "out", "both"]
     fill: Fill | Literal["offsets", "permutation"] | None = None  # type: ignore[assignment]
     file: str | None = None
@@ -30,6 +32,8 @@ class TaskBuffer(Buffer):
 
 
 class Sizes(Strict):
+    """The size at which a kernel is timed, and those at which it is tested."""
+
     timed: dict[Name, Expression]
     tested: list[dict[Name, int | tuple[int, int]]] = []
     """A pair is a range, from which each trial draws afresh. Names left out keep their timed value."""
@@ -42,6 +46,8 @@ class Sizes(Strict):
 
 
 class TaskSpec(Strict):
+    """The keys of task.yaml that every kind of task has. A back end subclasses it to add its own."""
+
     format: Literal[1] = 1
     kind: str
     title: str = ""
@@ -74,6 +80,8 @@ class TaskSpec(Strict):
 
 
 class KernelSpec(Program, TaskSpec):
+    """A task whose candidates are CUDA kernels, which kbtool launches and verifies itself."""
+
     kind: Literal["kernel"] = "kernel"
     source: str = Field("kernel.cu", pattern=r"^[\w.-]+\.cu$")
     requires_sm: Architectures = []
@@ -132,6 +140,8 @@ Command = Annotated[str, BeforeValidator(_command), Field(pattern=r"^[^\x00]+$")
 
 
 class ProjectSpec(TaskSpec):
+    """A task that is built, checked and timed by a project's own commands."""
+
     kind: Literal["project"] = "project"
     root: str = "."
     files: Annotated[Paths, Field(min_length=1)]
@@ -158,6 +168,8 @@ class ProjectSpec(TaskSpec):
 
 @dataclass(frozen=True)
 class Task:
+    """A task as read from its folder."""
+
     folder: Path
     spec: TaskSpec
     text: str

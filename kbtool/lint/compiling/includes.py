@@ -1,4 +1,4 @@
-"""A compiler quotes what it reads, and CI prints that. So a wiki's code may name no file of the machine's own."""
+"""Refuses code that includes files from outside the wiki: a compiler quotes what it reads, and CI prints that."""
 
 import os
 import re

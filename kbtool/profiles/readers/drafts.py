@@ -32,6 +32,8 @@ class Column(NamedTuple):
 
 
 class Draft:
+    """One launch, whose counters are still being read."""
+
     def __init__(self, name: str) -> None:
         self.launch = Launch(sys.intern(name.strip()) or UNNAMED)
         self.marks: set[str] = set()
@@ -95,6 +97,8 @@ class Draft:
 
 
 class Drafts:
+    """Collects the launches of one report, and finishes them once all of it is read."""
+
     def __init__(self, keep: Callable[[str], bool] | None, notes: Notes) -> None:
         self.notes = notes
         self.keep = keep or (lambda _: True)

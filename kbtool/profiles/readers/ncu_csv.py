@@ -18,11 +18,15 @@ _ROW_START = re.compile(r'"?\d+"?[,;\t]|"ID"')
 
 
 class Table(Protocol):
+    """Takes the rows of one CSV table, whatever its shape."""
+
     def take(self, row: list[str]) -> bool:
         """False when the row is not one of this table's."""
 
 
 class NcuCsv:
+    """Reads Nsight Compute's CSV output, line by line."""
+
     def __init__(self, drafts: Drafts) -> None:
         self._drafts = drafts
         self._table: Table | None = None

@@ -34,6 +34,8 @@ def _counter(label: str) -> str | None:
 
 
 class SourceTable:
+    """Reads the rows of the source page into the counters and hot lines of a launch."""
+
     def __init__(self, drafts: Drafts) -> None:
         self._drafts = drafts
         self._draft: Draft | None = None

@@ -24,6 +24,8 @@ _PROCESS = re.compile(r"\[\d+\] .*@")
 
 
 class NcuText:
+    """Reads Nsight Compute's text output, line by line."""
+
     def __init__(self, drafts: Drafts) -> None:
         self._drafts = drafts
         self._draft: Draft | None = None

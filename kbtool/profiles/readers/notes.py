@@ -32,6 +32,8 @@ _UNKNOWN = (
 
 
 class Notes:
+    """Collects remarks for the user, and explains why a report held no kernel."""
+
     def __init__(self) -> None:
         self.items: list[str] = []
         self.saw_ncu = self.saw_nsys = False

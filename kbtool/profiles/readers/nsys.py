@@ -35,6 +35,8 @@ def _kind(keys: set[str]) -> str | None:
 
 
 class Nsys:
+    """Reads `nsys stats` output, line by line."""
+
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
         self._table: Table | None = None

@@ -25,6 +25,8 @@ _KNOWN_HEADINGS = re.compile(r"(?:Total Time|Num Calls|Kernel Name|[\w/]+)(?: ?\
 
 
 class Table:
+    """Splits the lines under one header into named cells, and knows each column's unit."""
+
     def __init__(self, headings: list[str], delimiter: str | None, notes: Notes) -> None:
         self._delimiter = delimiter
         self._notes = notes

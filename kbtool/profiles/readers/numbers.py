@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class Number(NamedTuple):
+    """A parsed number, and what its spelling says about the locale."""
+
     value: float
     """With the one doubtful separator, if there is one, read as a decimal mark."""
     mark: str = ""

@@ -62,6 +62,8 @@ _LIBRARY_PREFIX = "__internal_"
 
 
 class Site(NamedTuple):
+    """One instruction that is counted, with its source line."""
+
     kind: str
     in_loop: bool
     line: str | None
@@ -70,7 +72,7 @@ class Site(NamedTuple):
 
 
 class Analysis(NamedTuple):
-    """Of one function, without those that it calls."""
+    """The instruction counts of one function, without those of the functions that it calls."""
 
     sites: dict[int, list[Site]]
     """By the instruction's index."""

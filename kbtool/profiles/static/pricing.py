@@ -16,7 +16,7 @@ Base = frozenset[tuple[str, int]]
 
 
 class Pricer:
-    """For one function. `one_lane` has the instructions that only one lane runs, which have no access pattern."""
+    """Prices one function's instructions. Those in `one_lane` run on one lane, and so have no access pattern."""
 
     def __init__(self, function: Function, dataflow: Dataflow, strides: dict[str, Stride], one_lane: set[int]) -> None:
         self._dataflow = dataflow

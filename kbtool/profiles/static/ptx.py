@@ -20,6 +20,8 @@ _BOUNDS = re.compile(r"\.(maxntid|reqntid|minnctapersm|maxnreg)\s+(\d{1,9}(?:\s*
 
 @dataclass(slots=True)
 class Instruction:
+    """One PTX instruction."""
+
     op: str
     modifiers: tuple[str, ...]
     operands: list[str]
@@ -56,6 +58,8 @@ class Instruction:
 
 @dataclass(slots=True)
 class Function:
+    """A kernel or device function of a PTX module."""
+
     symbol: str
     is_kernel: bool
     bounds: dict[str, list[int]] = field(default_factory=dict)

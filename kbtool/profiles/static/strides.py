@@ -17,6 +17,8 @@ MAX_PASSES = 20  # a value changes at most a few times for each level of loop ne
 
 
 class Lanes(Enum):
+    """How a register differs between lanes, where that is no known number."""
+
     RUNTIME = auto()
     """The lane times a value that is the same for the warp, but not known: a matrix's width."""
     VARYING = auto()
@@ -28,6 +30,8 @@ Stride = int | Lanes
 
 
 class Value(NamedTuple):
+    """What is known of a register: its stride between lanes, and its value if that is constant."""
+
     stride: Stride
     constant: int | None = None
 

@@ -27,6 +27,8 @@ _TILE_COPIES = [
 
 
 class Length(Enum):
+    """What kind of trip count a loop has."""
+
     SHORT = auto()
     """A wait, a retry, a remainder, a tree or the filling of a tile: never the reason for the code around it."""
     CONSTANT = auto()
@@ -35,6 +37,8 @@ class Length(Enum):
 
 
 class Trips(NamedTuple):
+    """An estimate of how often a loop runs."""
+
     times: float
     length: Length
 

@@ -42,6 +42,8 @@ class ModuleFiles:
 
 @dataclass(frozen=True, eq=False)
 class Size:
+    """Builds a task's model and inputs at one size."""
+
     problem: ModuleFiles
     variant: Variant
     values: Values

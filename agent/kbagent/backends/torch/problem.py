@@ -32,6 +32,8 @@ class _Extremes(TorchFunctionMode):
 
 
 class Problem(ModuleFiles):
+    """A loaded PyTorch task, which gives its timed size and finds small ones to test at."""
+
     def __init__(self, spec: ModuleSpec, folder: Path) -> None:
         super().__init__(spec, folder)
         self.timed = Size(self, spec.timed_variant, self.constants | spec.timed_variant.dims | spec.sizes)

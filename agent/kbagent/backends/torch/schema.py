@@ -59,6 +59,8 @@ Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Input(Strict):
+    """One input tensor of `forward`."""
+
     shape: Annotated[list[Expression], BeforeValidator(listed)]
     dtype: InputDtype = "inherit"
     range: tuple[Expression, Expression] | None = None
@@ -72,6 +74,8 @@ class Input(Strict):
 
 
 class Init(Strict):
+    """One argument of the model's constructor."""
+
     dim: str
 
 
@@ -80,6 +84,8 @@ def _init(value: Any) -> Any:
 
 
 class Variant(Strict):
+    """One set of dims at which the model is run, with its dtype and tolerances."""
+
     params: Annotated[list[str], BeforeValidator(listed)] = []
     """The inputs that `forward` takes, in order. With none, all."""
     dtype: FloatDtype | None = None
@@ -90,6 +96,8 @@ class Variant(Strict):
 
 
 class ModuleSpec(TaskSpec):
+    """A task whose candidates replace a PyTorch module."""
+
     kind: Literal["module"] = "module"
     source: PythonFile = "model.py"
     """Its `Model` is the starting point."""

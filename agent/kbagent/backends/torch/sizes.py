@@ -34,7 +34,9 @@ def is_divisor(name: str) -> bool:
 
 
 class Shrinker:
-    """`measure` gives the elements of the largest tensor, or 0 where the model does not run.
+    """Shrinks the extents of one size.
+
+    `measure` gives the elements of the largest tensor, or 0 where the model does not run.
 
     `row` is the last extent of the first input.
     """

@@ -25,6 +25,8 @@ _INSTEAD = "Use a project task, which runs your own build, check and benchmark: 
 
 
 class Drafted(BaseModel):
+    """The result of `kbtool new task`."""
+
     folder: str
     kernel: str
     compiled: bool

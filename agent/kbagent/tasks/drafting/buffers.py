@@ -13,6 +13,8 @@ _BORDER = re.compile(r"\w\s*[<>]=?\s*(\d|\w+\s*-\s*\w)")  # as in a stencil, whi
 
 @dataclass(frozen=True)
 class Guessed:
+    """The task.yaml keys guessed for one buffer, and what the user should check."""
+
     keys: dict[str, object]
     moved_bytes: int
     """For each element."""

@@ -34,6 +34,8 @@ SCALARS = {"int32": "int", "uint32": "int", "int64": "long", "uint64": "long", "
 
 @dataclass(frozen=True)
 class Parameter:
+    """One parameter of a kernel, with its type resolved."""
+
     name: str
     dtype: Dtype
     is_pointer: bool
@@ -45,6 +47,8 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Signature:
+    """All that a launch must give a kernel: its name, parameters and device variables."""
+
     name: str
     """As a launch names it, with its namespace and template arguments."""
     parameters: list[Parameter]

@@ -39,6 +39,8 @@ def _constant(scalar: Parameter) -> str | None:
 
 
 class Sizes:
+    """Picks the timed and tested values of a kernel's scalar parameters."""
+
     def __init__(self, signature: Signature, code: str) -> None:
         scalars = [each for each in signature.parameters if not each.is_pointer]
         self.params = {task_name(each.name): value for each in scalars if (value := _constant(each))}

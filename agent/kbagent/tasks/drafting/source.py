@@ -38,6 +38,8 @@ def split(code: str, separator: str = ",") -> list[str]:
 
 @dataclass(frozen=True)
 class Item:
+    """One top-level declaration, definition or directive of a source file."""
+
     text: str
     """With the comments before it."""
     code: str

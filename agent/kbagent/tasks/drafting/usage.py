@@ -12,11 +12,15 @@ MAX_DEPTH = 4  # of local variables defined by one another
 
 @dataclass(frozen=True)
 class Use:
+    """One access through a pointer."""
+
     index: str
     kind: Literal["read", "write", "update", "other"]
 
 
 class Body:
+    """Finds the accesses in a kernel's body, and the ranges of their indices."""
+
     def __init__(self, code: str, sizes: list[str]) -> None:
         self.code, self.sizes = _CAST.sub("", code), sizes
         definitions = re.finditer(r"(?<![\w.>])(\w+)\s*=(?!=)([^;]+)", self.code)

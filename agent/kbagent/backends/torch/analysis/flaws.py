@@ -25,6 +25,8 @@ _BOUNDING = ("hardtanh", "clamp", "clamp_min", "maximum")
 
 
 class Flaw(BaseModel):
+    """One reason why a task is a poor test."""
+
     kind: Literal["degenerate", "nearly-constant", "one-signed-inputs", "unread-input", "loose-tolerance"]
     message: str
 

@@ -13,6 +13,8 @@ _ALONG_ROWS = ("reduction", "softmax", "normalization", "scan")
 
 
 class Group(BaseModel):
+    """Operations that one kernel can do together."""
+
     plan: Literal["fuse", "epilogue", "library", "single", "triton"]
     """`epilogue` is a product with the elementwise work after it; `single` has no neighbour to fuse with."""
     operations: list[int]

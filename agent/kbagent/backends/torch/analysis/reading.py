@@ -12,6 +12,8 @@ _IN_ANY_LANGUAGE = {"precision", "redundant-traffic"}  # Triton sees to warps, b
 
 
 class Page(BaseModel):
+    """A wiki page that bears on one of the task's operations."""
+
     id: str
     type: str
     title: str

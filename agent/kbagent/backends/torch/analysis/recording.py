@@ -35,6 +35,8 @@ def bytes_of(tensor: torch.Tensor) -> int:
 
 @dataclass
 class Step:
+    """One recorded operation, with the bytes that it reads and writes."""
+
     name: str
     operator: str
     """A word of the wiki's vocabulary, or `triton` for a launch."""
@@ -73,6 +75,8 @@ def read_once(steps: Iterable[Step]) -> dict[Value, int]:
 
 
 class Recorder(TorchDispatchMode):
+    """Records each operation that PyTorch dispatches."""
+
     def __init__(self, *, paused: bool = False) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.steps: list[Step] = []
@@ -131,7 +135,7 @@ class Recorder(TorchDispatchMode):
 
 
 class WholeAttention(TorchFunctionMode):
-    """Without a device PyTorch spells attention out, where a GPU runs one kernel that never stores the scores."""
+    """Records attention as one step, as a GPU runs it. Without a device PyTorch would spell it out."""
 
     def __init__(self, recorder: Recorder) -> None:
         super().__init__()

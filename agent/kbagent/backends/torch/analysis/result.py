@@ -9,6 +9,8 @@ from kbtool.hardware.card import Math
 
 
 class Analysis(BaseModel):
+    """A task's operations, least time and fusion plan: the result of `kbtool analyze`."""
+
     task: str
     size: str
     inputs: list[Tensor]

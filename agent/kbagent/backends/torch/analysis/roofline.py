@@ -14,6 +14,8 @@ _RATES = {"fp32": ["fp32_tflops"], "fp64": ["fp64_tflops"], "tensor16": ["tensor
 
 
 class Ceiling(BaseModel):
+    """A measured rate of a card, and the time that the task takes at that rate."""
+
     value: str
     """The probe and its value, as a page refers to it."""
     rate: float
@@ -22,6 +24,8 @@ class Ceiling(BaseModel):
 
 
 class Floor(BaseModel):
+    """The least time that a task can take on a card, and what bounds it."""
+
     card: str
     time_us: float
     bound: Literal["memory", "compute", "launch"]

@@ -20,6 +20,8 @@ _MATH: dict[int, Math] = {1: "tensor8", 2: "tensor16", 4: "fp32", 8: "fp64"}
 
 
 class Tensor(BaseModel):
+    """The name, shape and size of a tensor."""
+
     name: str = ""
     shape: list[int]
     dtype: str
@@ -30,6 +32,8 @@ class Tensor(BaseModel):
 
 
 class Operation(BaseModel):
+    """One operation of the forward pass, with its traffic and FLOP."""
+
     name: str
     """Its name in aten, or a Triton kernel's."""
     operator: str
@@ -42,6 +46,8 @@ class Operation(BaseModel):
 
 @dataclass(frozen=True)
 class Trace:
+    """One forward pass: its tensors, its operations and the work that it needs."""
+
     arguments: list[str]
     init_arguments: list[str]
     inputs: list[Tensor]

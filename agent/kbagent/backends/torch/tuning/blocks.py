@@ -13,6 +13,8 @@ from kbagent.backends.torch.validation.values import Values, is_power_of_two
 
 @dataclass(eq=False)
 class Block:
+    """A block size that can be tuned, and the literals that set it."""
+
     name: str
     kind: Kind
     literals: dict[ast.AST, int]  # they are scaled together

@@ -11,13 +11,15 @@ from kbagent.backends.torch.validation.scopes import end, start
 
 
 class Edit(NamedTuple):
+    """New text for a range of bytes."""
+
     start: int
     end: int
     text: str
 
 
 class Text:
-    """Positions count UTF-8 bytes, as those of `ast` do."""
+    """Source text that can be edited at syntax nodes. Positions count UTF-8 bytes, as those of `ast` do."""
 
     def __init__(self, source: str) -> None:
         self._bom = BOM if source.startswith(BOM) else ""

@@ -25,6 +25,8 @@ STREAM_START = 1024  # the same for a kernel with one tile: 8 elements for each 
 
 @dataclass(eq=False)
 class Knob:
+    """One setting of a launch, and how to write another value for it."""
+
     name: str
     kind: Kind
     value: int

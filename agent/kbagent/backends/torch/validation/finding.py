@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Finding(BaseModel):
+    """One error or warning about a candidate, with the page that explains it."""
+
     model_config = ConfigDict(frozen=True)
 
     line: int | None

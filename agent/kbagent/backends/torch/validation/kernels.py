@@ -19,6 +19,8 @@ LAUNCH_OPTIONS = (
 
 @dataclass
 class Config:
+    """One `triton.Config` of an autotuned kernel."""
+
     call: ast.Call
     settings: dict[str, ast.expr]
     options: dict[str, ast.expr]
@@ -27,6 +29,8 @@ class Config:
 
 @dataclass(eq=False)
 class Kernel:
+    """A `triton.jit` function of the candidate."""
+
     node: ast.FunctionDef
     operations: list[tuple[ast.Call, str]]  # its calls, each with its name in triton.language, if it has one
     autotune: ast.Call | None = None

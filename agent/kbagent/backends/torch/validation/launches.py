@@ -13,6 +13,8 @@ MOST_BODIES = 64  # of one launch and configuration, with the @triton.jit functi
 
 @dataclass(eq=False)
 class Launch:
+    """A call of the form `kernel[grid](...)`."""
+
     kernel: Kernel
     call: ast.Call
     grid: ast.expr
@@ -24,6 +26,8 @@ class Launch:
 
 @dataclass(eq=False)
 class Body:
+    """A kernel's body under the arguments of one launch and configuration."""
+
     kernel: Kernel
     launch: Launch | None
     config: Config | None

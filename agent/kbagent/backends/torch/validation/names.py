@@ -33,6 +33,8 @@ def argument(call: ast.Call, at: int | None, name: str) -> ast.expr | None:
 
 
 class Names(Scopes):
+    """Resolves expressions to their definitions and qualified names."""
+
     def __init__(self, tree: ast.Module) -> None:
         super().__init__(tree)
         self._qualified: dict[ast.AST, str] = {}

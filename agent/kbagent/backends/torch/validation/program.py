@@ -22,6 +22,8 @@ def parse(source: str) -> ast.Module:
 
 
 class Program:
+    """A parsed candidate: what every rule is given."""
+
     def __init__(self, tree: ast.Module, library: Collection[str] = ()) -> None:
         self.library = library
         self.names = names = Names(tree)

@@ -10,6 +10,8 @@ Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
 class Binding(NamedTuple):
+    """One place where a name gets a value."""
+
     target: ast.AST
     statement: ast.AST
     value: ast.AST  # an expression, or else what binds the name: a def, a parameter, an import, a loop
@@ -24,6 +26,8 @@ def end(node: ast.AST) -> tuple[int, int]:
 
 
 class Scopes:
+    """Finds the scope of each node, and the bindings that reach a name."""
+
     def __init__(self, tree: ast.Module) -> None:
         self.tree = tree
         self.nodes = list(ast.walk(tree))

@@ -13,6 +13,8 @@ ONLY_TENSORS_HAVE = ("shape", "contiguous", "numel", "stride", "device", "is_cud
 
 
 class Tensors:
+    """Tells tensors and layers from the other values in host code."""
+
     def __init__(self, program: Program) -> None:
         self._program, self._names, self._values = program, program.names, program.values
         self._known: dict[ast.AST, bool] = {}

@@ -26,7 +26,7 @@ def is_power_of_two(number: int) -> bool:
 
 
 class Values:
-    """The file's expressions, under one set of arguments."""
+    """Evaluates the file's expressions under one set of arguments."""
 
     def __init__(self, names: Names, given: Given | None = None) -> None:
         self.names, self.given = names, given or {}

@@ -18,6 +18,8 @@ SOME = math.nan  # a finite value that depends on the data
 
 
 class Padding(NamedTuple):
+    """The value that a masked load leaves in the lanes past the end."""
+
     load: ast.Call
     value: float
     altered: bool = False  # by arithmetic since the load
