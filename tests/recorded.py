@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from kbtool.evidence.record import read_record
-from kbtool.profiles.model import Launch
+from kbtool.profiles.model import KernelRun
 
 PROBES = Path(__file__).parents[1] / "probes"
 
@@ -13,4 +13,4 @@ def recorded_launch(probe, row, language=None):
     record = read_record(PROBES / probe / "results/h200.json")
     found = next(each for each in record.rows if f"{each.experiment}.{each.variant}" == row)
     assert found.counters, f"{row} was not profiled"
-    return Launch("k", record.card.arch, record.card.name, counters=dict(found.counters), language=language)
+    return KernelRun("k", record.card.arch, record.card.name, counters=dict(found.counters), language=language)

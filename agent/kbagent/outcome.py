@@ -8,7 +8,8 @@ from pydantic import BaseModel, PositiveFloat
 from kbtool.errors import KbError
 from kbtool.hardware.card import Card, Math
 from kbtool.metrics.counters import is_used
-from kbtool.profiles.model import HotLine, HotLoop, Launch
+from kbtool.profiles.model import HotLine, HotLoop
+from kbtool.profiles.model import KernelRun as Launch
 
 _DIAGNOSTIC = re.compile(
     r"^\s*(?P<file>[^\s(:]+)(?:\((?P<line>\d+)\)|:(?P<gcc>\d+)(?::\d+)?): (?:\w+ )?error[^:]*: (?P<text>.+)", re.M

@@ -9,7 +9,7 @@ import yaml
 
 from kbtool.evidence.store import read_store
 from kbtool.metrics.counters import RAW
-from kbtool.profiles.model import Launch
+from kbtool.profiles.model import KernelRun
 
 HERE = Path(__file__).resolve().parent
 SEED = 0
@@ -22,8 +22,8 @@ class Case:
 
     name: str
     causes: list[str]
-    slow: Launch
-    fixed: Launch
+    slow: KernelRun
+    fixed: KernelRun
 
     @property
     def gain(self) -> float:
@@ -35,23 +35,23 @@ class Case:
         return hashlib.sha256(f"{SEED} {self.name}".encode()).digest()[0] % 3 == 0
 
 
-def probe_launches(probe: str) -> dict[str, Launch]:
+def probe_launches(probe: str) -> dict[str, KernelRun]:
     """The rows of one of this benchmark's probes, by `experiment.variant`."""
     launches = {}
     for record in read_store(HERE / "probes", with_user_records=False).probes[probe].current.values():
         for row in record.rows:
             name = f"{row.experiment}.{row.variant}"
-            launches[name] = Launch(name, record.card.arch, record.card.name, counters=row.counters)
+            launches[name] = KernelRun(name, record.card.arch, record.card.name, counters=row.counters)
     return launches
 
 
-def stored_launches(path: Path) -> dict[str, Launch]:
+def stored_launches(path: Path) -> dict[str, KernelRun]:
     """The kernels of a results file, by case or else by place and name."""
     stored = json.loads(path.read_text(encoding="utf-8"))
     launches = {}
     for at, kernel in enumerate(stored["kernels"]):
         opcodes = {f"opcode__{name}": count for name, count in kernel.get("opcodes", {}).items()}
-        launch = Launch(kernel["name"], stored["arch"], stored.get("card"), counters=kernel["counters"] | opcodes)
+        launch = KernelRun(kernel["name"], stored["arch"], stored.get("card"), counters=kernel["counters"] | opcodes)
         launches[kernel.get("case", f"{at} {kernel['name']}")] = launch
     return launches
 

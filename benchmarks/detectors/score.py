@@ -12,14 +12,14 @@ from kbtool.compiled.cache import load_catalog
 from kbtool.metrics.counters import COUNTED_BY_OPCODE, RAW
 from kbtool.pages.folder import find_wiki
 from kbtool.profiles.diagnosis import diagnose
-from kbtool.profiles.model import Launch, Profile
+from kbtool.profiles.model import KernelRun, Profile
 from kbtool.profiles.report import Finding
 
 CATALOG = load_catalog(find_wiki("bundled"))
 _FROM_THE_SOURCE_PAGE = ("opcode__", "hot__", "listing__")
 
 
-def as_in_a_csv(launch: Launch) -> Launch:
+def as_in_a_csv(launch: KernelRun) -> KernelRun:
     """What `ncu --set full --page raw --csv` would hold: no SASS, and of the opcode counts only loads and stores."""
     counters = {name: value for name, value in launch.counters.items() if not name.startswith(_FROM_THE_SOURCE_PAGE)}
     if any(name.startswith("opcode__") for name in launch.counters):
@@ -28,7 +28,7 @@ def as_in_a_csv(launch: Launch) -> Launch:
     return replace(launch, counters=counters)
 
 
-def findings(launch: Launch) -> list[Finding]:
+def findings(launch: KernelRun) -> list[Finding]:
     return diagnose(Profile("ncu", [as_in_a_csv(launch)]), CATALOG)[0].findings
 
 

@@ -41,5 +41,6 @@ def write(wiki: WikiOption = None) -> None:
 
     root = own_wiki(wiki)
     for kind in KINDS:
-        write_atomic(path := schema_path(kind, root.parent), schema_text(kind, root))
+        path = schema_path(kind, root.parent)
+        write_atomic(path, schema_text(kind, root))
         show(f"Wrote {shown(path)}")

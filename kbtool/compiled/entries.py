@@ -9,7 +9,7 @@ from kbtool.errors import KbError
 from kbtool.evidence.record import Record, Row
 from kbtool.evidence.statistics import median
 from kbtool.evidence.store import Evidence
-from kbtool.evidence.tables import Scope, Table
+from kbtool.evidence.tables import ProbeScope, Table
 from kbtool.evidence.values import shown_values
 from kbtool.pages.page import Page
 from kbtool.pages.schema import Pair
@@ -19,7 +19,10 @@ from kbtool.pages.vocabulary import normal
 def runs(evidence: Evidence) -> list[Run]:
     found = []
     for record in evidence.current.values():
-        shown, scope = shown_values(evidence.probe.spec, record), Scope(evidence.probe.spec, record.card, record.rows)
+        shown, scope = (
+            shown_values(evidence.probe.spec, record),
+            ProbeScope(evidence.probe.spec, record.card, record.rows),
+        )
         numbers = {name: scope[name] for name in shown if not isinstance(scope[name], str)}
         found.append(Run(record.card.name, record.card.arch, record.card.sm_count, shown, numbers))
     return found
@@ -29,7 +32,7 @@ def pair_rows(pair: Pair, evidence: Evidence, record: Record) -> tuple[Row, Row]
     """The slow row and the fixed one, or nothing where the card skipped them."""
     rows = []
     for text in (pair.slow, pair.fixed):
-        table = expressions.evaluate(text, Scope(evidence.probe.spec, record.card, record.rows))
+        table = expressions.evaluate(text, ProbeScope(evidence.probe.spec, record.card, record.rows))
         if not isinstance(table, Table) or len(table.positions) > 1:
             raise KbError(f"`{text}` is not one row of {pair.probe}. Write experiment.variant, and narrow any sweep.")
         rows += [record.rows[at] for at in table.positions]

@@ -10,7 +10,7 @@ from kbtool import expressions
 from kbtool.errors import KbError
 from kbtool.evidence import statistics
 from kbtool.evidence.record import Record
-from kbtool.evidence.tables import Scope
+from kbtool.evidence.tables import ProbeScope
 from kbtool.spec.probe import ProbeSpec
 
 MAX_TIMES_TRIED_FULLY = 5  # covers a ratio of two ratios, and each further time doubles the work
@@ -31,7 +31,7 @@ class Verdict(BaseModel, frozen=True):
     """Why it is inconclusive."""
 
 
-def truth(expression: str, scope: Scope) -> bool | None:
+def truth(expression: str, scope: ProbeScope) -> bool | None:
     value = expressions.evaluate(expression, scope)
     if not isinstance(value, bool | None):
         raise KbError(f"`{expression}` is not one true or false. Compare with something, and use all() for many rows.")
@@ -50,7 +50,7 @@ def _directions(count: int) -> Iterator[Sequence[int]]:
 
 
 def _decide(expression: str, spec: ProbeSpec, record: Record) -> tuple[Outcome, str]:
-    scope = Scope(spec, record.card, record.rows)
+    scope = ProbeScope(spec, record.card, record.rows)
     answer = truth(expression, scope)
     if answer is None:
         return "inconclusive", "not measured on this card"

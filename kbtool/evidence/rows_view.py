@@ -1,7 +1,7 @@
 """A record's rows as a table for people."""
 
 from kbtool.evidence.record import Record
-from kbtool.evidence.tables import Scope
+from kbtool.evidence.tables import ProbeScope
 from kbtool.spec.probe import ProbeSpec
 from kbtool.wording import number
 
@@ -24,7 +24,7 @@ _COLUMNS = {
 
 def experiment_table(spec: ProbeSpec, record: Record, experiment: str) -> list[list[str]]:
     """A header, then a line a row. Columns with nothing but zeros and blanks are left out."""
-    scope = Scope(spec, record.card, record.rows)
+    scope = ProbeScope(spec, record.card, record.rows)
     rows = {at: row for at, row in enumerate(record.rows) if row.experiment == experiment}
     fields = _COLUMNS | {name: name for row in rows.values() for name in row.readings}
     columns = [["row", *(row.label for row in rows.values())]]

@@ -62,7 +62,7 @@ _FIELDS = frozenset({*_TIMED_FIELDS, *_KERNEL_FIELDS, *_ROW_FIELDS})
 
 
 @dataclass
-class Scope(Mapping[str, Any]):
+class ProbeScope(Mapping[str, Any]):
     """The names of one probe on one card: its experiments, `card`, and its values, each worked out when asked for."""
 
     spec: ProbeSpec
@@ -75,9 +75,9 @@ class Scope(Mapping[str, Any]):
     _values: dict[str, Any] = field(default_factory=dict)
     _pending: list[str] = field(default_factory=list)
 
-    def shifted(self, shifts: Mapping[int, float]) -> "Scope":
+    def shifted(self, shifts: Mapping[int, float]) -> "ProbeScope":
         """The same rows with other times. What it reads is noted in this scope's `timed` too."""
-        return Scope(self.spec, self.card, self.rows, shifts, self.timed)
+        return ProbeScope(self.spec, self.card, self.rows, shifts, self.timed)
 
     def __iter__(self) -> Iterator[str]:
         return iter(["card", *self.spec.experiments, *self.spec.values])
@@ -141,7 +141,7 @@ class _CardFacts(expressions.Selectable):
 class Table(expressions.Selectable):
     """Some rows of one experiment. It is empty where the card skipped the experiment, and then all is unknown."""
 
-    scope: Scope
+    scope: ProbeScope
     experiment: str
     positions: list[int]
     by_variant: bool = False

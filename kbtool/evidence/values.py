@@ -4,7 +4,7 @@ import math
 
 from kbtool.errors import KbError
 from kbtool.evidence.record import Record
-from kbtool.evidence.tables import Scope
+from kbtool.evidence.tables import ProbeScope
 from kbtool.spec.probe import ProbeSpec
 from kbtool.wording import number
 
@@ -13,7 +13,7 @@ _JOINED_UNITS = ("×", "%")
 
 def shown_values(spec: ProbeSpec, record: Record) -> dict[str, str]:
     """Each value with its unit. Those that this record cannot give are left out; lint says why."""
-    scope, shown = Scope(spec, record.card, record.rows), {}
+    scope, shown = ProbeScope(spec, record.card, record.rows), {}
     for name, value in spec.values.items():
         try:
             result = scope[name]

@@ -13,7 +13,16 @@ from kbtool.gpu.compiler import Compiled
 from kbtool.gpu.device import Gpu, call
 from kbtool.hardware.limits import DEFAULT_SMEM_BYTES
 from kbtool.spec.experiment import item_bytes
-from kbtool.spec.plan import Argument, Dim3, PlannedBuffer, PlannedLaunch, PlannedProgram, Pointer, Scalar, Tensor
+from kbtool.spec.plan import (
+    Argument,
+    Dim3,
+    PlannedBuffer,
+    PlannedLaunch,
+    PlannedProgram,
+    PlannedTensorMap,
+    Pointer,
+    Scalar,
+)
 
 _Attribute = driver.CUfunction_attribute
 _LaunchAttribute = driver.CUlaunchAttributeID
@@ -76,7 +85,7 @@ def launch_attributes(launch: PlannedLaunch) -> list[Any]:
     return attributes
 
 
-def _tensor_map(tensor: Tensor, buffer: PlannedBuffer, pointer: int) -> Any:
+def _tensor_map(tensor: PlannedTensorMap, buffer: PlannedBuffer, pointer: int) -> Any:
     strides = [item_bytes(buffer.dtype) * math.prod(tensor.dims[: at + 1]) for at in range(len(tensor.dims))]
     dtype = "UINT8" if buffer.dtype == "int8" else buffer.dtype.upper()
     return call(

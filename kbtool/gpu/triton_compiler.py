@@ -19,7 +19,8 @@ from kbtool.errors import KbError
 from kbtool.files import cache_folder, write_atomic
 from kbtool.gpu.compiler import Compiled, CompileError
 from kbtool.hardware.limits import WARP_THREADS
-from kbtool.spec.plan import Build, PlannedLaunch, Scalar, TritonKernel
+from kbtool.spec.plan import Build, PlannedLaunch, Scalar
+from kbtool.spec.triton_kernel import TritonKernel
 from kbtool.spec.triton_source import check_signatures
 from kbtool.toolchain.finding import TRITON_ADVICE, find_triton
 

@@ -84,7 +84,8 @@ def _card(name: str) -> tuple[str, int] | None:
 
 def card_model(name: str) -> str | None:
     """`h100` for "NVIDIA H100 80GB HBM3"; nothing for a name that is no card's."""
-    return card[0] if (card := _card(str(name))) else None
+    card = _card(str(name))
+    return card[0] if card else None
 
 
 def card_slug(name: str) -> str:

@@ -13,7 +13,7 @@ from kbtool.errors import KbError
 from kbtool.evidence.record import Record
 from kbtool.gpu.orphans import end_with
 from kbtool.metrics.counters import COLLECTED, is_used
-from kbtool.profiles.model import Launch
+from kbtool.profiles.model import KernelRun as Launch
 from kbtool.profiles.readers import read_profile
 from kbtool.profiles.readers.ncu_binary import add_source_page
 from kbtool.spec.probe import Probe, read_probe

@@ -15,7 +15,7 @@ from kbtool.profiles.bottleneck import AT_LIMIT_PCT, busiest_unit, classify, lea
 from kbtool.profiles.detectors import Firing, rank
 from kbtool.profiles.language import infer_language
 from kbtool.profiles.launch_metrics import metrics_of
-from kbtool.profiles.model import Launch, Profile
+from kbtool.profiles.model import KernelRun, Profile
 from kbtool.profiles.names import function_name
 from kbtool.profiles.report import Finding, KernelReport, Verdict
 from kbtool.wording import number
@@ -96,7 +96,7 @@ class _Diagnoser:
         entry = self._catalog.by_id[id]
         return self._catalog.hit(entry, 0, card), self._catalog.fill(entry.fix(language), card, footnote=False)
 
-    def _finding(self, firing: Firing, launch: Launch, metrics: Metrics, card: str | None) -> Finding:
+    def _finding(self, firing: Firing, launch: KernelRun, metrics: Metrics, card: str | None) -> Finding:
         entry, detectors = firing.entry, [each.detector for each in firing.lineage()]
         hit, fix = self._page(entry.id, card, launch.language)
         texts = [text for each in detectors for text in (each["when"], each["share"]) if text]
@@ -114,7 +114,7 @@ class _Diagnoser:
             refines=list(dict.fromkeys(each.entry.id for each in firing.lineage() if each.entry is not entry)),
         )
 
-    def report(self, launch: Launch) -> KernelReport:
+    def report(self, launch: KernelRun) -> KernelReport:
         arch = launch.arch or self._arch
         asked = self._asked if arch == self._arch else None  # the file is believed over a card that cannot be its own
         card = next((name for name in (launch.card, asked) if name and card_model(name)), None)

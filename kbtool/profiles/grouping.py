@@ -8,12 +8,12 @@ from pydantic import BaseModel
 
 from kbtool.errors import KbError
 from kbtool.metrics.counters import RAW
-from kbtool.profiles.model import Launch
+from kbtool.profiles.model import KernelRun
 from kbtool.profiles.names import function_name
 from kbtool.profiles.report import KernelReport
 
 
-def narrow(launches: list[Launch], part: str | None) -> list[Launch]:
+def narrow(launches: list[KernelRun], part: str | None) -> list[KernelRun]:
     """A function's whole name chooses it alone, since `gemm` could not otherwise be told from `gemm_tiled`."""
     if not part:
         return launches
@@ -35,13 +35,13 @@ def _mean(tables: Sequence[tuple[dict[str, float], int]]) -> dict[str, float]:
     return {name: total / count for name, (total, count) in sums.items() if count}
 
 
-def total_ns(launch: Launch) -> float:
+def total_ns(launch: KernelRun) -> float:
     return launch.counters.get(RAW["duration_ns"], 0) * launch.count
 
 
-def group(launches: Sequence[Launch]) -> list[Launch]:
+def group(launches: Sequence[KernelRun]) -> list[KernelRun]:
     """One average launch for each kernel and shape, the one with the most time first."""
-    groups: dict[object, list[Launch]] = defaultdict(list)
+    groups: dict[object, list[KernelRun]] = defaultdict(list)
     for launch in launches:
         groups[launch.name, launch.arch, launch.grid, launch.block].append(launch)
     merged = [

@@ -37,7 +37,8 @@ def read_input(
 def parse_shape(text: str | None) -> tuple[int, int, int] | None:
     if text is None:
         return None
-    if not re.fullmatch(r"[1-9]\d{0,9}([,x][1-9]\d{0,9}){0,2}", compact := text.replace(" ", "")):
+    compact = text.replace(" ", "")
+    if not re.fullmatch(r"[1-9]\d{0,9}([,x][1-9]\d{0,9}){0,2}", compact):
         raise KbError(f"'{text}' is no launch shape. Write it as 256 or 32x8.")
     if re.search(r",\d{3}\b", compact) and len(compact.partition(",")[0]) <= 3:
         raise KbError(f"'{text}' may be one number or several. Write it as 4096, or with x as in 4x128.")

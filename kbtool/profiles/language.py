@@ -3,7 +3,7 @@
 import re
 
 from kbtool.errors import KbError
-from kbtool.profiles.model import Launch
+from kbtool.profiles.model import KernelRun
 
 LANGUAGES = ("cuda", "triton")
 
@@ -19,7 +19,7 @@ def parse_language(word: str | None) -> str | None:
     return word.lower()
 
 
-def infer_language(launch: Launch) -> str | None:
+def infer_language(launch: KernelRun) -> str | None:
     """From its name, else from the files of its source lines. A plain name may be Triton's or `extern "C"`."""
     if re.search(r"^_Z|[(<]", launch.symbol or launch.name):
         return "cuda"

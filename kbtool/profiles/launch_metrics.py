@@ -6,13 +6,13 @@ from kbtool.errors import KbError
 from kbtool.hardware.occupancy import occupancy
 from kbtool.metrics.counters import COUNTED_BY_OPCODE, OPCODES, RAW
 from kbtool.metrics.reading import Metrics
-from kbtool.profiles.model import Launch
+from kbtool.profiles.model import KernelRun
 
 _WHOLE_JOB_SHARE = 0.8  # a kernel that takes this much of the time is held to the whole job's needs
 _STREAMING_FLOP_PER_BYTE = 10  # under it, DRAM bounds a job on any current card
 
 
-def metrics_of(launch: Launch, arch: str | None = None) -> Metrics:
+def metrics_of(launch: KernelRun, arch: str | None = None) -> Metrics:
     """`arch` stands in where the launch names none."""
     return Metrics(_launch_counters(launch, launch.arch or arch))
 
@@ -29,7 +29,7 @@ def work_counters(
     return {RAW[name]: value for name, value in known.items() if value}
 
 
-def _launch_counters(launch: Launch, arch: str | None) -> dict[str, float]:
+def _launch_counters(launch: KernelRun, arch: str | None) -> dict[str, float]:
     """What follows from the launch's shape, for reports that give the shape and not the occupancy."""
     shapes = {"block_threads": launch.block, "grid_blocks": launch.grid}
     found: dict[str, float] = {RAW[name]: math.prod(shape) for name, shape in shapes.items() if shape}

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from kbtool.metrics.sass_counters import KERNEL_PATTERNS, PATTERNS
-from kbtool.profiles.model import HotLine, HotLoop, Launch
-from kbtool.profiles.sass_loops import Loop, find_loops, opcode_of
+from kbtool.profiles.model import HotLine, HotLoop, KernelRun
+from kbtool.profiles.sass_loops import SassLoop, find_loops, opcode_of
 
 SHOWN_LINES = 5
 LEAST_LINE_PCT = 3
@@ -36,7 +36,7 @@ class SassLine:
     """The samples by stall reason, where the report splits them."""
 
 
-def describe(launch: Launch, listing: Iterable[SassLine]) -> None:
+def describe(launch: KernelRun, listing: Iterable[SassLine]) -> None:
     """Gives the launch its hottest lines, its hot loop, and the `hot__` counters that detectors read."""
     code = sorted(listing, key=lambda each: each.address)
     if not code:
@@ -74,7 +74,7 @@ def describe(launch: Launch, listing: Iterable[SassLine]) -> None:
             launch.lines[f"hot__{name}"] = line
 
 
-def _estimated_weights(code: Sequence[SassLine], loops: Sequence[Loop]) -> list[float]:
+def _estimated_weights(code: Sequence[SassLine], loops: Sequence[SassLoop]) -> list[float]:
     """Time by instruction, from how often it ran or, failing that, from how deep in loops it lies."""
     depths = Counter(at for loop in loops for at in loop.body)
     weights = []
@@ -84,7 +84,7 @@ def _estimated_weights(code: Sequence[SassLine], loops: Sequence[Loop]) -> list[
     return weights
 
 
-def _hottest(loops: Sequence[Loop], weights: Sequence[float]) -> Loop | None:
+def _hottest(loops: Sequence[SassLoop], weights: Sequence[float]) -> SassLoop | None:
     """The loop whose own instructions, without those of loops inside it, take the most time."""
     innermost: dict[int, int] = {}
     for loop in sorted(loops, key=lambda each: -len(each.body)):

@@ -32,7 +32,7 @@ class HotLoop:
 
 
 @dataclass(slots=True)
-class Launch:
+class KernelRun:
     """One profiled launch, one row of a summary, or one compiled kernel."""
 
     name: str
@@ -96,7 +96,7 @@ class Profile:
     """All that was read from one report or source file."""
 
     evidence: Evidence
-    launches: list[Launch]
+    launches: list[KernelRun]
     notes: list[str] = field(default_factory=list)
     """What the reader of the report should know: a table cut short, an ambiguous number, a profiler error."""
     timeline: Timeline | None = None

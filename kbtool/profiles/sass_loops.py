@@ -16,7 +16,7 @@ Edges = list[list[int]]
 
 
 @dataclass(frozen=True)
-class Loop:
+class SassLoop:
     """A loop of machine instructions, each named by its place in the listing."""
 
     header: int
@@ -30,7 +30,7 @@ def opcode_of(instruction: str) -> str:
     return word.partition(".")[0].rstrip(";")
 
 
-def find_loops(addresses: Sequence[int], texts: Sequence[str]) -> list[Loop]:
+def find_loops(addresses: Sequence[int], texts: Sequence[str]) -> list[SassLoop]:
     """The loops that do work. A backward branch alone is none: the compiler puts retries after the kernel's end."""
     following = _following(addresses, texts)
     preceding: Edges = [[] for _ in texts]
@@ -40,7 +40,7 @@ def find_loops(addresses: Sequence[int], texts: Sequence[str]) -> list[Loop]:
     ends: dict[int, list[int]] = defaultdict(list)
     for end, header in _back_edges(following):
         ends[header].append(end)
-    loops = [Loop(header, _body(header, ends[header], preceding)) for header in list(ends)[:MAX_LOOPS]]
+    loops = [SassLoop(header, _body(header, ends[header], preceding)) for header in list(ends)[:MAX_LOOPS]]
     return [loop for loop in loops if not _only_waits(loop, texts)]
 
 
@@ -84,7 +84,7 @@ def _body(header: int, ends: list[int], preceding: Edges) -> frozenset[int]:
     return frozenset(body)
 
 
-def _only_waits(loop: Loop, texts: Sequence[str]) -> bool:
+def _only_waits(loop: SassLoop, texts: Sequence[str]) -> bool:
     if len(loop.body) > MAX_WAIT_INSTRUCTIONS:
         return False
     does_work = any(re.search(r"MMA|UTMA|UBLKCP", texts[at]) for at in loop.body)

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kbtool.profiles.model import Launch, Observation, Timeline
+from kbtool.profiles.model import KernelRun, Observation, Timeline
 from kbtool.profiles.names import function_name
 
 SHORT_KERNEL_NS = 10_000  # a launch costs the host 2 to 10 µs, so shorter kernels cannot keep the queue full
@@ -49,7 +49,7 @@ class Span(NamedTuple):
 class Activity:
     """The kernels, API calls and copies that Nsight Systems recorded."""
 
-    kernels: list[Launch]
+    kernels: list[KernelRun]
     calls: dict[str, Calls] = field(default_factory=dict)
     copies: dict[str, Calls] = field(default_factory=dict)
     spans: list[Span] = field(default_factory=list)
@@ -60,7 +60,7 @@ def _time(ns: float) -> str:
     return f"{ns / scale:,.1f} {unit}"
 
 
-def _duration_ns(launch: Launch) -> float:
+def _duration_ns(launch: KernelRun) -> float:
     return launch.counters["gpu__time_duration.sum"]
 
 
@@ -109,7 +109,8 @@ def _read_trace(timeline: Timeline, spans: list[Span]) -> None:
             f"launch {starved_ns / bound_ns:.0%} of the time. Fuse these kernels or replay them as a CUDA graph."
         )
         timeline.observations.append(Observation("launch-bound", sentence, starved_ns))
-    if (other_ns := gap_ns - starved_ns) > LAUNCH_GAP_NS and other_ns >= NOTABLE_SHARE * span_ns:
+    other_ns = gap_ns - starved_ns
+    if other_ns > LAUNCH_GAP_NS and other_ns >= NOTABLE_SHARE * span_ns:
         at = max((index for index in range(1, len(gaps)) if index not in inside), key=gaps.__getitem__)
         before, after = (span.name if span.is_copy else function_name(span.name) for span in spans[at - 1 : at + 1])
         sentence = (
@@ -187,7 +188,7 @@ def _read_calls(timeline: Timeline, activity: Activity, kernel_ns: float) -> Non
         timeline.observations.append(Observation("allocation", sentence, allocating_ns))
 
 
-def _choose_next(timeline: Timeline, kernels: list[Launch], kernel_ns: float) -> None:
+def _choose_next(timeline: Timeline, kernels: list[KernelRun], kernel_ns: float) -> None:
     totals: Counter[str] = Counter()
     for launch in kernels:
         totals[launch.name] += round(_duration_ns(launch) * launch.count)

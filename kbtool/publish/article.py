@@ -11,7 +11,7 @@ from kbtool.publish.library import Article, Library, address
 from kbtool.publish.links import Links, outside
 from kbtool.publish.pair import measured_pair
 from kbtool.publish.prose import Prose
-from kbtool.publish.values import Values
+from kbtool.publish.values import ArticleValues
 
 _TYPE_NAMES = {"api-definition": "API"}
 
@@ -69,7 +69,7 @@ def _detectors(article: Article) -> str:
     return markup.section("Detectors", lead, markup.box("kb-wrap", *rules, searched=False)) if rules else ""
 
 
-def _evidence(library: Library, article: Article, values: Values, pair: str) -> tuple[str, list[str]]:
+def _evidence(library: Library, article: Article, values: ArticleValues, pair: str) -> tuple[str, list[str]]:
     claims, probes = [], dict(values.probes)
     for reference in article.entry.claims if library.source.strict else []:
         probe, _, name = reference.partition(".")
@@ -131,7 +131,7 @@ def _related(library: Library, article: Article) -> list[Article]:
 
 
 def draft(library: Library, article: Article) -> ArticleDraft:
-    entry, links, values = article.entry, Links(library, article), Values(library, article)
+    entry, links, values = article.entry, Links(library, article), ArticleValues(library, article)
     prose = Prose(article, links, values)
     body = prose.write()
     evidence, probes = _evidence(

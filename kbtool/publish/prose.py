@@ -16,7 +16,7 @@ from kbtool.publish import markup
 from kbtool.publish.code import Code, side_by_side
 from kbtool.publish.library import Article
 from kbtool.publish.links import Links, outside, site_anchor
-from kbtool.publish.values import Values
+from kbtool.publish.values import ArticleValues
 
 _LABELS = {"slow": "Slow", "wrong": "Wrong", "fails": "Does not compile", "fixed": "Fixed"}
 _TAGS = {"em": "em", "strong": "strong", "s": "del"}
@@ -50,7 +50,7 @@ def _code(node: Node) -> Code:
 class Prose:
     """Writes one article's body for mkdocs, with its links resolved and its values filled in."""
 
-    def __init__(self, article: Article, links: Links, values: Values) -> None:
+    def __init__(self, article: Article, links: Links, values: ArticleValues) -> None:
         self._article, self._links, self._values = article, links, values
         self._headings = iter(article.headings)
         self.has_pair = False

@@ -10,7 +10,7 @@ def short_card(name: str) -> str:
     return (card_model(name) or "").upper() or name
 
 
-class Values:
+class ArticleValues:
     """Fills in one article's measured values."""
 
     def __init__(self, library: Library, article: Article) -> None:

@@ -81,7 +81,7 @@ class Scalar:
 
 
 @dataclass(frozen=True)
-class Tensor:
+class PlannedTensorMap:
     """A kernel argument that is a TMA descriptor."""
 
     buffer: str
@@ -90,7 +90,7 @@ class Tensor:
     swizzle: int
 
 
-Argument = Pointer | Scalar | Tensor
+Argument = Pointer | Scalar | PlannedTensorMap
 
 
 @dataclass(frozen=True)
@@ -300,7 +300,8 @@ def triton_settings(launch: TritonLaunch, scope: Mapping[str, Number]) -> dict[s
     for name, text in launch.constants.items():
         value = expressions.evaluate(text, scope)
         settings[name] = value if isinstance(value, str) else plan_number(text, scope)
-    if (warps := _whole(launch.num_warps, scope, 1)) > MAX_WARPS or warps.bit_count() != 1:
+    warps = _whole(launch.num_warps, scope, 1)
+    if warps > MAX_WARPS or warps.bit_count() != 1:
         raise KbError(f"`num_warps` is {warps}. Use a power of two up to {MAX_WARPS}.")
     return settings | {"num_warps": warps, "num_stages": _whole(launch.num_stages, scope)}
 
@@ -326,6 +327,6 @@ def _argument(text: str, program: Program, scope: Mapping[str, Number]) -> Argum
         dims, box = (tuple(_whole(each, scope, 1) for each in texts) for texts in (tensor.dims, tensor.box))
         if len(dims) != len(box):
             raise KbError(f"The tensor map '{text}' has {len(dims)} dims and {len(box)} box sizes. Give one for each.")
-        return Tensor(tensor.buffer, dims, box, tensor.swizzle)
+        return PlannedTensorMap(tensor.buffer, dims, box, tensor.swizzle)
     name, _, offset = text.partition("+")
     return Pointer(name.strip(), _whole(offset, scope) if offset else 0)

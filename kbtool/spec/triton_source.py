@@ -4,7 +4,8 @@ import ast
 import warnings
 
 from kbtool.errors import KbError, suggest
-from kbtool.spec.plan import Build, TritonKernel
+from kbtool.spec.plan import Build
+from kbtool.spec.triton_kernel import TritonKernel
 
 
 def _functions(source: str, file: str) -> dict[str, ast.FunctionDef]:

@@ -14,7 +14,7 @@ from kbtool.compiled.source import Source
 from kbtool.lint.rules.detector_self_test import row_launch
 from kbtool.metrics.counters import RAW
 from kbtool.profiles.diagnosis import diagnose
-from kbtool.profiles.model import Launch, Profile
+from kbtool.profiles.model import KernelRun, Profile
 from tests.recorded import recorded_launch
 
 ROOT = Path(__file__).parents[2]
@@ -57,7 +57,7 @@ def ids(report):
 
 
 def launch(arch="sm90", **metrics):
-    return Launch("k", arch, counters={RAW[name]: value for name, value in metrics.items()})
+    return KernelRun("k", arch, counters={RAW[name]: value for name, value in metrics.items()})
 
 
 def named(findings):
@@ -106,14 +106,14 @@ def test_a_spill_at_255_registers_is_not_blamed_on_a_cap(catalog):
     ],
 )
 def test_the_language_is_inferred_only_where_the_file_tells(catalog, name, line, language):
-    assert one(catalog, Launch(name, lines={"inst_executed": line} if line else {})).language == language
+    assert one(catalog, KernelRun(name, lines={"inst_executed": line} if line else {})).language == language
 
 
 def test_any_subset_of_the_counters_can_be_diagnosed(catalog, pairs):
     chance = random.Random(0)
     for (slow, _), _ in pairs.values():
         kept = {name: value for name, value in slow.counters.items() if chance.random() < 0.5}
-        report = one(catalog, Launch("k", slow.arch, counters=kept))
+        report = one(catalog, KernelRun("k", slow.arch, counters=kept))
         assert ("duration_us" in report.metrics) == (RAW["duration_ns"] in kept)
         assert all(finding.because and 0 < finding.score <= 1 for finding in report.findings)
 

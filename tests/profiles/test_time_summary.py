@@ -9,7 +9,7 @@ import pytest
 from kbtool.compiled.cache import load_catalog
 from kbtool.metrics.counters import RAW
 from kbtool.profiles.diagnosis import diagnose
-from kbtool.profiles.model import HotLine, Launch, Profile
+from kbtool.profiles.model import HotLine, KernelRun, Profile
 from kbtool.profiles.readers import read_profile
 from kbtool.profiles.static import read_source
 from kbtool.profiles.summary import bottleneck_sentence, detail_lines, headroom_sentence
@@ -60,7 +60,7 @@ def test_busy_tensor_cores_are_no_limit_while_rereads_lower_the_clock(report_of)
 @pytest.mark.parametrize(("share", "verdict"), [(0.94, "not-enough-evidence"), (0.96, "at-limit")])
 def test_at_the_limit_means_under_five_percent_left(report_of, share, verdict):
     counters = {RAW["duration_ns"]: 1e6, RAW["copy_gbs"]: 4000, RAW["needed_bytes"]: share * 4e9}
-    report = report_of(Launch("k", "sm90", counters=counters))
+    report = report_of(KernelRun("k", "sm90", counters=counters))
     assert (report.verdict, report.headroom_pct) == (verdict, round(100 - 100 * share))
 
 

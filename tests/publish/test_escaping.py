@@ -14,7 +14,7 @@ from kbtool.publish import markup
 from kbtool.publish.library import Article, Library
 from kbtool.publish.links import Links
 from kbtool.publish.prose import Prose
-from kbtool.publish.values import Values
+from kbtool.publish.values import ArticleValues
 
 TAG = '"></title><img src=x onerror="window.ran=1"><script>window.ran=1</script>'
 BODY = f"""{TAG}
@@ -84,7 +84,7 @@ def library(project, monkeypatch, tmp_path):
 def test_any_text_gives_only_harmless_elements(library, convert, text):
     model = library.articles[0]
     article = Article(model.entry, model.page, model.path, text)
-    body = Prose(article, Links(library, article), Values(library, article)).write()
+    body = Prose(article, Links(library, article), ArticleValues(library, article)).write()
     cells = markup.table([["a", "b"], [markup.with_code(text), markup.link(markup.code(text), "x.md")]])
     for tag, attributes in Elements(convert(markup.blocks(body, cells, markup.folded(text, markup.fence(text))))).found:
         assert tag not in ("script", "img")

@@ -30,7 +30,7 @@ from kbtool.gpu.turns import gpu_turn
 from kbtool.metrics.counters import COLLECTED, is_used
 from kbtool.probing.counters import REPORT_FILE, add_listings, ncu_command
 from kbtool.profiles.grouping import total_ns
-from kbtool.profiles.model import Launch
+from kbtool.profiles.model import KernelRun as Launch
 from kbtool.profiles.names import function_name
 from kbtool.profiles.readers import read_profile
 from kbtool.toolchain.finding import find_tool, require_driver

@@ -9,7 +9,8 @@ from kbtool.hardware.arch import card_model
 from kbtool.metrics.counters import RAW
 from kbtool.profiles.diagnosis import diagnose
 from kbtool.profiles.launch_metrics import work_counters
-from kbtool.profiles.model import Launch, Profile
+from kbtool.profiles.model import KernelRun as Launch
+from kbtool.profiles.model import Profile
 from kbtool.profiles.report import KernelReport
 from kbtool.search.filters import listing, select
 

@@ -37,7 +37,8 @@ class Pattern:
         return next((texts[name] for name in names if name in texts), None)
 
     def text(self, *names: str) -> str:
-        return str(self.fields[key]).strip() if (key := self.key(*names)) else ""
+        key = self.key(*names)
+        return str(self.fields[key]).strip() if key else ""
 
 
 @dataclass

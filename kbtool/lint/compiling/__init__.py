@@ -8,10 +8,10 @@ from pathlib import Path
 from kbtool.compiled.source import Source
 from kbtool.documents import Problem
 from kbtool.errors import KbError
+from kbtool.lint.compiling.checks import CompileCheck, run_checks
 from kbtool.lint.compiling.includes import outside_read
 from kbtool.lint.compiling.signatures import signature_checks
 from kbtool.lint.compiling.snippets import snippet_checks
-from kbtool.lint.compiling.tools import CompileCheck, run_checks
 from kbtool.probing.rehearsal import compile_and_check
 from kbtool.spec.probe import Probe
 from kbtool.toolchain.finding import TRITON_ADVICE, find_triton, require_bindings

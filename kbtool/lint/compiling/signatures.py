@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from kbtool.lint.compiling.checks import CompileCheck, nvcc_errors
 from kbtool.lint.compiling.includes import outside_read
 from kbtool.lint.compiling.snippets import default_target
-from kbtool.lint.compiling.tools import CompileCheck, nvcc_errors
 from kbtool.pages.page import Page
 from kbtool.toolchain.finding import include_folders
 
@@ -20,7 +20,8 @@ def _declares(header: str, name: str) -> bool:
     while pending:
         wanted, beside = pending.pop()
         places = [folder / wanted for folder in ([beside] if beside.name else []) + folders]
-        if (path := next((each.resolve() for each in places if each.is_file()), None)) and path not in seen:
+        path = next((each.resolve() for each in places if each.is_file()), None)
+        if path and path not in seen:
             seen.add(path)
             text = path.read_text(encoding="utf-8", errors="replace")
             if re.search(rf"\b{name}\s*\(", text):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from kbtool.hardware.arch import parse_scope
 from kbtool.hardware.limits import LIMITS
+from kbtool.lint.compiling.checks import CompileCheck, nvcc_errors
 from kbtool.lint.compiling.includes import outside_read
-from kbtool.lint.compiling.tools import CompileCheck, nvcc_errors
 from kbtool.pages.markdown import Fence
 from kbtool.pages.page import Page
 from kbtool.spec.plan import Build

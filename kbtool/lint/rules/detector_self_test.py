@@ -15,16 +15,16 @@ from kbtool.metrics.counters import RAW
 from kbtool.pages.page import Page
 from kbtool.profiles.detectors import rank
 from kbtool.profiles.launch_metrics import metrics_of, work_counters
-from kbtool.profiles.model import Launch
+from kbtool.profiles.model import KernelRun
 
 
-def row_launch(row: Row, card: Card, language: str | None, *, with_work: bool) -> Launch:
+def row_launch(row: Row, card: Card, language: str | None, *, with_work: bool) -> KernelRun:
     """A row as a profile shows it or, `with_work`, as a trial does, which also knows what the job needs."""
     counters = row.counters
     if with_work and row.samples_us:
         kernel_ns = counters.get(RAW["duration_ns"], 0)
         counters = counters | work_counters(kernel_ns, median(row.samples_us), row.needed_bytes, row.needed_flop)
-    return Launch(row.label, card.arch, card.name, counters=counters, language=language)
+    return KernelRun(row.label, card.arch, card.name, counters=counters, language=language)
 
 
 def _pair_faults(page: Page, rows: tuple[Row, Row], card: Card, rivals: list[Entry], *, with_work: bool) -> list[str]:

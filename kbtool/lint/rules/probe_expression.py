@@ -7,12 +7,12 @@ from kbtool.compiled.source import Source
 from kbtool.documents import Problem
 from kbtool.errors import KbError
 from kbtool.evidence.claims import truth
-from kbtool.evidence.tables import Scope
+from kbtool.evidence.tables import ProbeScope
 from kbtool.probing.rehearsal import stand_in_card, stand_in_plan, unmeasured_rows
 from kbtool.spec.probe import Probe
 
 
-def _read_all(probe: Probe, scope: Scope) -> Iterator[Problem]:
+def _read_all(probe: Probe, scope: ProbeScope) -> Iterator[Problem]:
     for kind, named in (("values", probe.spec.values), ("claims", probe.spec.claims)):
         for name, each in named.items():
             try:
@@ -34,4 +34,4 @@ def check(source: Source) -> Iterator[Problem]:
             except KbError as error:
                 yield probe.document.problem("probe-expression", str(error), "experiments", name)
         card = record.card if record else stand_in_card(probe, experiment)
-        yield from _read_all(probe, Scope(probe.spec, card, rows))
+        yield from _read_all(probe, ProbeScope(probe.spec, card, rows))

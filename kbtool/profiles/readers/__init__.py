@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from kbtool.errors import KbError
-from kbtool.profiles.model import Launch, Profile
+from kbtool.profiles.model import KernelRun, Profile
 from kbtool.profiles.readers.drafts import Drafts
 from kbtool.profiles.readers.ncu_csv import NcuCsv
 from kbtool.profiles.readers.ncu_text import NcuText
@@ -105,6 +105,6 @@ def _read_text(stream: BinaryIO, keep: Keep) -> Profile:
     return found[0]
 
 
-def _retain(launches: list[Launch], keep: Callable[[str], bool]) -> None:
+def _retain(launches: list[KernelRun], keep: Callable[[str], bool]) -> None:
     for launch in launches:
         launch.counters = {name: value for name, value in launch.counters.items() if keep(name)}

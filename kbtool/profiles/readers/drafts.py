@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-from kbtool.profiles.model import Launch
-from kbtool.profiles.readers import numbers, rules, units
-from kbtool.profiles.readers.complete import NEEDED, complete
+from kbtool.profiles.model import KernelRun
+from kbtool.profiles.readers import numbers, rule_sentences, units
+from kbtool.profiles.readers.implied_counters import NEEDED, complete
 from kbtool.profiles.readers.labels import DURATION, raw_name, split_unit
 from kbtool.profiles.readers.notes import Notes
 
@@ -35,7 +35,7 @@ class Draft:
     """One launch, whose counters are still being read."""
 
     def __init__(self, name: str) -> None:
-        self.launch = Launch(sys.intern(name.strip()) or UNNAMED)
+        self.launch = KernelRun(sys.intern(name.strip()) or UNNAMED)
         self.marks: set[str] = set()
         self.doubtful: dict[str, tuple[numbers.Number, Column, str]] = {}
         self.from_rules: dict[str, float] = {}
@@ -76,7 +76,7 @@ class Draft:
                 self.launch.opcodes[sys.intern(opcode)] = number.grouped if number.doubt else number.value
 
     def put_rule(self, message: str) -> None:
-        for name, value in rules.readings(message):
+        for name, value in rule_sentences.readings(message):
             self.from_rules.setdefault(sys.intern(name), value)
 
     def describe(self, key: str, text: str) -> None:
@@ -135,7 +135,7 @@ class Drafts:
             return None
         return Column(sys.intern(name), unit, units.scale(unit))
 
-    def finish(self) -> list[Launch]:
+    def finish(self) -> list[KernelRun]:
         if self.notes.failed and all(draft.is_blank for draft in self.items):
             return []  # after a failed launch ncu still prints its tables, full of nan
         file_marks = {mark for draft in self.items for mark in draft.marks}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from kbtool.profiles.listing import SassLine, describe
-from kbtool.profiles.model import Launch
+from kbtool.profiles.model import KernelRun
 from kbtool.profiles.readers.labels import stall
 from kbtool.profiles.sass_loops import opcode_of
 
@@ -13,7 +13,7 @@ SAMPLES = "smsp__pcsamp_sample_count"
 EXECUTED = "inst_executed"
 
 
-def add_listing(launch: Launch, rows: Sequence[tuple[SassLine, Mapping[str, float]]]) -> None:
+def add_listing(launch: KernelRun, rows: Sequence[tuple[SassLine, Mapping[str, float]]]) -> None:
     """Each row is an instruction, and its readings by raw counter name."""
     opcodes: dict[str, float] = defaultdict(float)
     by_line: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))

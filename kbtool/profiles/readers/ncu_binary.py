@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 from kbtool.errors import KbError
 from kbtool.metrics.sass_counters import SASS_COUNTERS
 from kbtool.profiles.listing import SassLine
-from kbtool.profiles.model import Launch, Profile
+from kbtool.profiles.model import KernelRun, Profile
 from kbtool.profiles.names import function_name
 from kbtool.profiles.readers import units
 from kbtool.profiles.readers.drafts import CARD, OPCODES, Draft, Drafts
@@ -129,17 +129,17 @@ def _through_ncu(ncu: str, path: Path, keep: Keep, read_text: ReadText) -> Profi
     return profile
 
 
-def add_source_page(launches: list[Launch], ncu: str, report: Path, read_text: ReadText, skipped: int = 0) -> None:
+def add_source_page(launches: list[KernelRun], ncu: str, report: Path, read_text: ReadText, skipped: int = 0) -> None:
     """Adds what the report's source page says of these launches, which follow the first `skipped` of the report."""
     chosen = ["--launch-skip", str(skipped), "--launch-count", str(len(launches))]
 
-    def view(name: str) -> list[Launch]:
+    def view(name: str) -> list[KernelRun]:
         try:
             return _export(ncu, report, [*chosen, "--page", "source", "--print-source", name], None, read_text).launches
         except KbError:
             return []
 
-    def identity(source: Launch) -> tuple[str, float | None]:
+    def identity(source: KernelRun) -> tuple[str, float | None]:
         return source.name, source.counters.get(EXECUTED)
 
     # Only kernels built with line information are in this view.

@@ -17,7 +17,7 @@ _HEADER = re.compile(
 _ROW_START = re.compile(r'"?\d+"?[,;\t]|"ID"')
 
 
-class Table(Protocol):
+class CsvTable(Protocol):
     """Takes the rows of one CSV table, whatever its shape."""
 
     def take(self, row: list[str]) -> bool:
@@ -29,7 +29,7 @@ class NcuCsv:
 
     def __init__(self, drafts: Drafts) -> None:
         self._drafts = drafts
-        self._table: Table | None = None
+        self._table: CsvTable | None = None
         self._long: LongTable | None = None
         self._delimiter = ","
         self._open_row: list[str] = []
@@ -71,7 +71,7 @@ class NcuCsv:
             self._table, self._delimiter = table, delimiter
         return table is not None
 
-    def _table_for(self, row: list[str], keys: list[str]) -> Table | None:
+    def _table_for(self, row: list[str], keys: list[str]) -> CsvTable | None:
         filled = [key for key in keys if key]
         if "metric name" in keys and ("metric value" in keys or "average" in keys):
             self._long = LongTable(self._drafts, keys, self._long)

@@ -141,7 +141,8 @@ class NcuText:
             return True
         # Most rows have the head of an earlier one and a value with no space in it, which spares the search.
         head, _, value = text.rpartition(" ")
-        if (head := head.rstrip(), self._table) not in self._heads or not value[:1].isdigit():
+        head = head.rstrip()
+        if (head, self._table) not in self._heads or not value[:1].isdigit():
             if not (found := _VALUE.search(text, 0, MAX_LABEL_CHARS)):
                 return False
             head, value = text[: found.start()].rstrip(), text[found.start() + 1 :]

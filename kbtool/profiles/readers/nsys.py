@@ -3,13 +3,13 @@
 import re
 import sys
 
-from kbtool.profiles.model import Launch
+from kbtool.profiles.model import KernelRun
 from kbtool.profiles.readers import numbers, units
 from kbtool.profiles.readers.cells import HEADER_SAMPLE_CHARS
 from kbtool.profiles.readers.drafts import MAX_LAUNCHES
 from kbtool.profiles.readers.labels import DURATION
 from kbtool.profiles.readers.notes import Notes
-from kbtool.profiles.readers.nsys_table import Table
+from kbtool.profiles.readers.nsys_table import NsysTable
 from kbtool.profiles.timeline import Activity, Calls, Span
 
 MAX_SPANS = 1_000_000  # about 150 MB; a longer trace is judged by its start
@@ -39,10 +39,10 @@ class Nsys:
 
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
-        self._table: Table | None = None
+        self._table: NsysTable | None = None
         self._kind: str | None = None
         self._has_rows = False
-        self._kernels: dict[str, list[Launch]] = {}
+        self._kernels: dict[str, list[KernelRun]] = {}
         # Several reports may list the same calls or copies, so each kind of table has its own totals.
         self._calls: dict[str, dict[str, Calls]] = {}
         self._copies: dict[str, dict[str, Calls]] = {}
@@ -53,9 +53,9 @@ class Nsys:
             return False
         if line.startswith('[{"'):
             return self._json(line)
-        return self._start(Table.from_header(line, self._notes))
+        return self._start(NsysTable.from_header(line, self._notes))
 
-    def _start(self, table: Table) -> bool:
+    def _start(self, table: NsysTable) -> bool:
         if not set(table.keys) & {"avg", "duration", "instances", "calls"}:
             return False
         self._table, self._kind = table, _kind(set(table.keys))
@@ -67,7 +67,7 @@ class Nsys:
 
         try:
             records = json.loads(line)
-            table = Table(list(records[0]), None, self._notes)
+            table = NsysTable(list(records[0]), None, self._notes)
             rows = [[f"{v:f}" if isinstance(v, float) else str(v or "") for v in row.values()] for row in records]
         except (ValueError, AttributeError, RecursionError):
             return False
@@ -92,7 +92,7 @@ class Nsys:
             self._table = None
         return False
 
-    def _take(self, table: Table, row: dict[str, str]) -> bool:
+    def _take(self, table: NsysTable, row: dict[str, str]) -> bool:
         name, traced = sys.intern(row.get("name", "")), "start" in row
         each_ns = table.nanoseconds(row, "duration" if traced else "avg")
         total_ns = table.nanoseconds(row, "total time")
@@ -112,7 +112,7 @@ class Nsys:
         self._file(table, row, name, calls)
         return True
 
-    def _file(self, table: Table, row: dict[str, str], name: str, calls: Calls) -> None:
+    def _file(self, table: NsysTable, row: dict[str, str], name: str, calls: Calls) -> None:
         source = "trace" if "start" in row else str(self._kind)
         is_copy = bool(_MEMORY_OPERATION.match(name))
         if self._kind == "calls" or row.get("category") == "CUDA_API":
@@ -127,12 +127,12 @@ class Nsys:
         if start_ns is not None and len(self._spans) < MAX_SPANS:
             self._spans.append(Span(start_ns, start_ns + calls.total_ns, name, is_copy))
 
-    def _add_kernel(self, table: Table, row: dict[str, str], name: str, calls: Calls) -> None:
+    def _add_kernel(self, table: NsysTable, row: dict[str, str], name: str, calls: Calls) -> None:
         launches = self._kernels.setdefault(str(self._kind), [])
         if len(launches) >= MAX_LAUNCHES:
             self._notes.add(f"Only the first {MAX_LAUNCHES:,} launches were read.")
             return
-        launch = Launch(name, count=calls.count, counters={DURATION: calls.total_ns / calls.count})
+        launch = KernelRun(name, count=calls.count, counters={DURATION: calls.total_ns / calls.count})
         launch.card = sys.intern(re.sub(r" \(\d+\)$", "", row.get("device", ""))) or None
         launch.grid = numbers.dimensions(row.get("gridxyz") or " ".join(row.get(f"grd{axis}", "") for axis in "xyz"))
         launch.block = numbers.dimensions(row.get("blockxyz") or " ".join(row.get(f"blk{axis}", "") for axis in "xyz"))

@@ -24,7 +24,7 @@ _TEXT_COLUMNS = frozenset({"name", "device", "gridxyz", "blockxyz", "nvtx range"
 _KNOWN_HEADINGS = re.compile(r"(?:Total Time|Num Calls|Kernel Name|[\w/]+)(?: ?\([^()]*\))?")
 
 
-class Table:
+class NsysTable:
     """Splits the lines under one header into named cells, and knows each column's unit."""
 
     def __init__(self, headings: list[str], delimiter: str | None, notes: Notes) -> None:
@@ -37,11 +37,12 @@ class Table:
         for cell in headings:
             found = _HEADING.fullmatch(" ".join(cell.split()))
             key = cells.heading(found[1] if found else cell)
-            self.keys.append(key := _SYNONYMS.get(key, key))
+            key = _SYNONYMS.get(key, key)
+            self.keys.append(key)
             self.units[key] = (found and found[2]) or ""
 
     @classmethod
-    def from_header(cls, line: str, notes: Notes) -> "Table":
+    def from_header(cls, line: str, notes: Notes) -> "NsysTable":
         if delimiter := cells.delimiter_of(line):
             return cls(cells.split(line, delimiter), delimiter, notes)
         headings = re.split(r"\s{2,}", line.strip())
@@ -85,7 +86,8 @@ class Table:
         if "grdx" in self.keys and len(re.findall(r"\s{2,}", line.strip())) != len(self.keys) - 1:
             return self._sparse(re.split(r"\s{2,}", line.strip()))
         for separator in (r"\s{2,}", r" +"):
-            if len(parts := re.split(separator, line.strip(), maxsplit=len(self.keys) - 1)) == len(self.keys):
+            parts = re.split(separator, line.strip(), maxsplit=len(self.keys) - 1)
+            if len(parts) == len(self.keys):
                 return parts
         return []
 

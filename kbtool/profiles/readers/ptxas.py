@@ -1,6 +1,6 @@
 """The kernels of a `ptxas -v` log as launches."""
 
-from kbtool.profiles.model import Launch
+from kbtool.profiles.model import KernelRun
 from kbtool.profiles.names import demangle
 from kbtool.profiles.readers.drafts import UNNAMED
 from kbtool.profiles.readers.notes import MAX_NOTE_CHARS, Notes
@@ -14,11 +14,11 @@ class Ptxas(PtxasParser):
         super().__init__(lambda warning: notes.add(f"ptxas: {warning[:MAX_NOTE_CHARS]}"))
         self._notes = notes
 
-    def finish(self) -> list[Launch]:
+    def finish(self) -> list[KernelRun]:
         if lacking := len(self.unfinished):
             self._notes.add(f"The log has no register count for {lacking} of its kernels: it may be cut short.")
         symbols = [entry.symbol or UNNAMED for entry in self.entries]
         return [
-            Launch(name, entry.arch, counters=entry.counters, symbol=symbol)
+            KernelRun(name, entry.arch, counters=entry.counters, symbol=symbol)
             for entry, symbol, name in zip(self.entries, symbols, demangle(symbols), strict=True)
         ]

@@ -45,7 +45,8 @@ def peek(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
 def _whole_lines(text: io.TextIOWrapper) -> str:
     block = text.read(min(BLOCK_CHARS, MAX_LINE_CHARS))
     room = MAX_LINE_CHARS - len(block.rpartition("\n")[2])
-    if len(rest := text.readline(room)) == room:
+    rest = text.readline(room)
+    if len(rest) == room:
         raise KbError(f"A line is over {MAX_LINE_CHARS:,} characters long. Export without per-instance values.")
     return block + rest
 

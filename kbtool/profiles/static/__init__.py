@@ -8,7 +8,7 @@ from pathlib import Path
 from kbtool.decoding import decode
 from kbtool.errors import KbError
 from kbtool.profiles.listing import describe
-from kbtool.profiles.model import Launch, Profile
+from kbtool.profiles.model import KernelRun, Profile
 from kbtool.profiles.names import demangle
 from kbtool.profiles.readers.notes import Notes
 from kbtool.profiles.readers.ptxas import Ptxas
@@ -26,12 +26,12 @@ DEFAULT_ARCH = "sm90"  # the architecture of the wiki's own measurements
 _INSTALL = "Install the CUDA toolkit or `pip install nvidia-cuda-nvcc`, or set CUDA_HOME"
 
 
-def launches_from_compiler(ptxas_log: str, ptx: str, cubin: bytes = b"") -> list[Launch]:
+def launches_from_compiler(ptxas_log: str, ptx: str, cubin: bytes = b"") -> list[KernelRun]:
     """One Launch for each kernel in either text. Any of the three may be empty."""
     return _launches(ptxas_log, ptx, cubin, Notes())
 
 
-def _launches(ptxas_log: str, ptx: str, cubin: bytes, notes: Notes) -> list[Launch]:
+def _launches(ptxas_log: str, ptx: str, cubin: bytes, notes: Notes) -> list[KernelRun]:
     reader = Ptxas(notes)
     for line in ptxas_log.splitlines():
         reader.feed(line)
@@ -43,7 +43,7 @@ def _launches(ptxas_log: str, ptx: str, cubin: bytes, notes: Notes) -> list[Laun
     listings = disassemble(cubin)
     launches = []
     for symbol, name in zip(kernels, demangle(kernels), strict=True):
-        launch = assembled.pop(symbol, None) or Launch(name, arch, symbol=symbol)
+        launch = assembled.pop(symbol, None) or KernelRun(name, arch, symbol=symbol)
         counts.fill(launch, symbol)
         describe(launch, listings.get(symbol, []))
         if frames := [reader.device_functions[f] for f in counts.reached(symbol) if f in reader.device_functions]:

@@ -7,11 +7,11 @@ from itertools import chain
 from typing import NamedTuple
 
 from kbtool.metrics.ptx_counters import PTX_CAUSES
-from kbtool.profiles.model import Launch
+from kbtool.profiles.model import KernelRun
 from kbtool.profiles.static import flow
 from kbtool.profiles.static.costs import POWER_SPLIT, SECTOR_BYTES, conflict_ways
 from kbtool.profiles.static.dataflow import Dataflow
-from kbtool.profiles.static.hot import Outline, Share, Weigher
+from kbtool.profiles.static.hot_code import PricedFunction, Share, Weigher
 from kbtool.profiles.static.pricing import Pricer
 from kbtool.profiles.static.ptx import Function, Instruction
 from kbtool.profiles.static.strides import Lanes, Stride, analyse, stride_of
@@ -71,14 +71,14 @@ class Site(NamedTuple):
     """The width in bytes of a global access, or the ways of a bank conflict."""
 
 
-class Analysis(NamedTuple):
+class FunctionCounts(NamedTuple):
     """The instruction counts of one function, without those of the functions that it calls."""
 
     sites: dict[int, list[Site]]
     """By the instruction's index."""
     calls: list[tuple[str, bool]]
     """Each function that it calls, with whether it does so in a loop."""
-    outline: Outline
+    outline: PricedFunction
 
 
 def _access(instruction: Instruction, stride: Stride) -> Iterator[tuple[str, int]]:
@@ -144,10 +144,10 @@ class Counts:
 
     def __init__(self, functions: dict[str, Function]) -> None:
         self._functions = functions
-        self._analysed: dict[str, Analysis] = {}
+        self._analysed: dict[str, FunctionCounts] = {}
         self._weigher = Weigher(lambda symbol: self._analyse(symbol).outline)
 
-    def _analyse(self, symbol: str) -> Analysis:
+    def _analyse(self, symbol: str) -> FunctionCounts:
         if symbol in self._analysed:
             return self._analysed[symbol]
         function = self._functions[symbol]
@@ -181,8 +181,8 @@ class Counts:
         uniform = {register for register, stride in strides.items() if stride == 0}
         alternatives = flow.alternatives(function, graph, uniform)
         writes = {index for index, own in sites.items() if any(site.kind in _GLOBAL_WRITES for site in own)}
-        outline = Outline(prices, lines, callees, alone, alternatives, writes, loops, TripCounter(dataflow).of)
-        self._analysed[symbol] = Analysis(sites, calls, outline)
+        outline = PricedFunction(prices, lines, callees, alone, alternatives, writes, loops, TripCounter(dataflow).of)
+        self._analysed[symbol] = FunctionCounts(sites, calls, outline)
         return self._analysed[symbol]
 
     def reached(self, kernel: str) -> dict[str, bool]:
@@ -197,7 +197,7 @@ class Counts:
                     pending.append(callee)
         return reached
 
-    def fill(self, launch: Launch, kernel: str) -> None:
+    def fill(self, launch: KernelRun, kernel: str) -> None:
         sites: dict[str, list[Site]] = defaultdict(list)
         for symbol, called_in_loop in self.reached(kernel).items():
             for site in chain.from_iterable(self._analyse(symbol).sites.values()):
@@ -221,7 +221,7 @@ class Counts:
                 launch.block = x, y, z
         self._fill_hot(launch, kernel)
 
-    def _fill_hot(self, launch: Launch, kernel: str) -> None:
+    def _fill_hot(self, launch: KernelRun, kernel: str) -> None:
         phases = self._weigher.hot_phases(kernel)
         sites: dict[str, list[Site]] = defaultdict(list)
         for symbol, index in sorted({place for phase in phases for place in phase}):
@@ -237,7 +237,7 @@ class Counts:
                 launch.lines[f"ptx__{cause}_cost_pct"] = line
 
 
-def _put(launch: Launch, name: str, value: float, sites: list[Site]) -> None:
+def _put(launch: KernelRun, name: str, value: float, sites: list[Site]) -> None:
     launch.counters[name] = float(value)
     if lines := Counter(site.line for site in sites if site.line):
         launch.lines[name] = lines.most_common(1)[0][0]

@@ -29,14 +29,14 @@ class Lanes(Enum):
 Stride = int | Lanes
 
 
-class Value(NamedTuple):
+class LaneValue(NamedTuple):
     """What is known of a register: its stride between lanes, and its value if that is constant."""
 
     stride: Stride
     constant: int | None = None
 
 
-_UNIFORM, _UNKNOWN = Value(0), Value(Lanes.UNKNOWN)
+_UNIFORM, _UNKNOWN = LaneValue(0), LaneValue(Lanes.UNKNOWN)
 _INTEGER = re.compile(r"-?(?:0|[1-9]\d{0,19}|0x[0-9a-fA-F]{1,16})")
 _OPAQUE = frozenset({"atom", "shfl", "vote", "match", "redux", "activemask", "elect"})
 
@@ -46,7 +46,7 @@ def analyse(function: Function, *, merges: bool = True) -> dict[str, Stride]:
     steps = [(instruction, results(instruction)) for instruction in function.body if results(instruction)]
     writes = Counter(register for _, registers in steps for register in registers)
     written = set(writes)
-    values: dict[str, Value] = {"%tid.x": Value(1), "%laneid": Value(1)}
+    values: dict[str, LaneValue] = {"%tid.x": LaneValue(1), "%laneid": LaneValue(1)}
     if not merges:
         values |= {register: _UNKNOWN for register, count in writes.items() if count > 1}
     for _ in range(MAX_PASSES):
@@ -76,61 +76,61 @@ def _sources(instruction: Instruction) -> list[str]:
     return [part.strip("{}! ") for operand in instruction.operands[1:] for part in operand.split(",")]
 
 
-def _operand(text: str, values: dict[str, Value], written: set[str]) -> Value | None:
+def _operand(text: str, values: dict[str, LaneValue], written: set[str]) -> LaneValue | None:
     if text in values or text in written:
         return values.get(text)
     if _INTEGER.fullmatch(text):
-        return Value(0, int(text, 0))
-    return Value(Lanes.VARYING) if text.startswith("%lanemask") else _UNIFORM
+        return LaneValue(0, int(text, 0))
+    return LaneValue(Lanes.VARYING) if text.startswith("%lanemask") else _UNIFORM
 
 
-def _join(a: Value, b: Value) -> Value:
+def _join(a: LaneValue, b: LaneValue) -> LaneValue:
     if a.stride == b.stride:
-        return a if a == b else Value(a.stride)
+        return a if a == b else LaneValue(a.stride)
     return _other([a, b])
 
 
-def _other(sources: list[Value]) -> Value:
+def _other(sources: list[LaneValue]) -> LaneValue:
     """The result of an operation that is not affine."""
     if any(source.stride is Lanes.UNKNOWN for source in sources):
         return _UNKNOWN
-    return _UNIFORM if all(source.stride == 0 for source in sources) else Value(Lanes.VARYING)
+    return _UNIFORM if all(source.stride == 0 for source in sources) else LaneValue(Lanes.VARYING)
 
 
-def _add(a: Value, b: Value, sign: int = 1) -> Value:
+def _add(a: LaneValue, b: LaneValue, sign: int = 1) -> LaneValue:
     if isinstance(a.stride, int) and isinstance(b.stride, int):
-        return Value(a.stride + sign * b.stride)
+        return LaneValue(a.stride + sign * b.stride)
     if Lanes.RUNTIME in (a.stride, b.stride) and (isinstance(a.stride, int) or isinstance(b.stride, int)):
-        return Value(Lanes.RUNTIME)
+        return LaneValue(Lanes.RUNTIME)
     return _other([a, b])
 
 
-def _multiply(a: Value, b: Value) -> Value:
+def _multiply(a: LaneValue, b: LaneValue) -> LaneValue:
     lane, factor = (b, a) if a.stride == 0 else (a, b)
     if factor.stride != 0 or lane.stride in (0, Lanes.VARYING, Lanes.UNKNOWN):
         return _other([a, b])
     if isinstance(lane.stride, int) and factor.constant is not None:
-        return Value(lane.stride * factor.constant)
-    return Value(Lanes.RUNTIME)
+        return LaneValue(lane.stride * factor.constant)
+    return LaneValue(Lanes.RUNTIME)
 
 
-def _by_constant(op: str, stride: int, constant: int) -> Value | None:
+def _by_constant(op: str, stride: int, constant: int) -> LaneValue | None:
     """Masks, shifts and divisions that take a thread's index apart into its lane and its warp."""
     if stride <= 0 or stride & (stride - 1):
         return None
     warp_span = stride * WARP_THREADS
     lane_bits = warp_span - stride
     if op == "and" and constant & lane_bits in (0, lane_bits):
-        return Value(stride if constant & lane_bits else 0)
+        return LaneValue(stride if constant & lane_bits else 0)
     divisor = 1 << constant if op == "shr" and 0 <= constant < 64 else constant
     if op in ("shr", "div", "rem") and divisor > 0 and divisor % warp_span == 0:
-        return Value(stride if op == "rem" else 0)
+        return LaneValue(stride if op == "rem" else 0)
     if op == "shr" and divisor > 0 and stride % divisor == 0:
-        return Value(stride // divisor)
+        return LaneValue(stride // divisor)
     return None
 
 
-def _result(instruction: Instruction, sources: list[Value], is_kernel: bool) -> Value:
+def _result(instruction: Instruction, sources: list[LaneValue], is_kernel: bool) -> LaneValue:
     op, modifiers = instruction.op, instruction.modifiers
     if op in _OPAQUE or not sources:
         return _UNKNOWN
@@ -155,11 +155,11 @@ def _result(instruction: Instruction, sources: list[Value], is_kernel: bool) -> 
         case "mad", [a, b, c]:
             return _add(_multiply(a, b), c)
         case "shl", [a, b] if b.stride == 0:
-            return _multiply(a, Value(0, None if b.constant is None else 1 << b.constant % 64))
+            return _multiply(a, LaneValue(0, None if b.constant is None else 1 << b.constant % 64))
         case (("min" | "max"), [a, b]) if a.stride == 0 or b.stride == 0:  # a clamp at the array's edge
             return _add(a, b)
         case "selp", [a, b, choice] if a.stride == b.stride and (choice.stride == 0 or a.stride != 0):
-            return Value(a.stride)
-        case _, [Value(int(stride)), Value(0, int(constant))]:
+            return LaneValue(a.stride)
+        case _, [LaneValue(int(stride)), LaneValue(0, int(constant))]:
             return _by_constant(op, stride, constant) or _other(sources)
     return _other(sources)

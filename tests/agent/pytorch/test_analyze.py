@@ -15,7 +15,7 @@ from kbtool.pages.folder import bundled_wiki
 
 torch = pytest.importorskip("torch")
 from kbagent.backends.torch.analysis import analyze, is_free, trace  # noqa: E402
-from kbagent.backends.torch.problem import Problem  # noqa: E402
+from kbagent.backends.torch.problem import ModuleProblem  # noqa: E402
 
 # One input would take 16 GB, so a test that allocated it would show.
 M, N = 2**20, 4096
@@ -82,7 +82,7 @@ def task(tmp_path):
 
 
 def traced(task):
-    return trace(Problem(task.spec, task.folder).timed)
+    return trace(ModuleProblem(task.spec, task.folder).timed)
 
 
 def test_a_product_with_an_epilogue_and_a_softmax(task, catalog):

@@ -9,7 +9,7 @@ from kbagent.backends.torch.spec import read_module_task
 from kbtool.errors import KbError
 
 torch = pytest.importorskip("torch")
-from kbagent.backends.torch.problem import Problem, load_source  # noqa: E402
+from kbagent.backends.torch.problem import ModuleProblem, load_source  # noqa: E402
 
 CONVOLUTION = """\
 import torch
@@ -47,7 +47,7 @@ bench-gpu: {dtype: bfloat16, dims: {M: 4096, K: 4096, N: 4096}, flop: 2*M*N*K, r
 def problem(folder, text, yaml="", **sizes):
     (folder / "op.py").write_text(text)
     (folder / "op.yaml").write_text(yaml)
-    return Problem(read_module_task(folder / "op.py", sizes).spec, folder)
+    return ModuleProblem(read_module_task(folder / "op.py", sizes).spec, folder)
 
 
 def run(size):

@@ -14,8 +14,8 @@ from torch import nn
 from torch.utils._pytree import tree_map_only
 
 from kbagent.backends.torch.running import load_source, on_device, task_faults
-from kbagent.backends.torch.schema import Input, ModuleSpec, Variant
-from kbagent.backends.torch.sizes import Values
+from kbagent.backends.torch.schema import Input, ModuleSpec, SizeVariant
+from kbagent.backends.torch.shrinking import Values
 from kbagent.backends.torch.spec import dims_of
 from kbagent.backends.torch.task_constants import assignments, literal, parse_python, used_by
 from kbagent.tasks.spec import inside
@@ -41,11 +41,11 @@ class ModuleFiles:
 
 
 @dataclass(frozen=True, eq=False)
-class Size:
+class ModuleAtSize:
     """Builds a task's model and inputs at one size."""
 
     problem: ModuleFiles
-    variant: Variant
+    variant: SizeVariant
     values: Values
     """The YAML's dims, or the file's constants that shape its inputs and its model."""
 
@@ -106,7 +106,8 @@ class Size:
     def init_inputs(self) -> list[Any]:
         if (inits := self.problem.spec.inits) is None:
             return self._call("get_init_inputs")
-        return [tuple(value) if isinstance(value := self._dim(init.dim), list) else value for init in inits]
+        values = [self._dim(init.dim) for init in inits]
+        return [tuple(value) if isinstance(value, list) else value for value in values]
 
     def inputs(self, device: Device) -> list[Any]:
         spec = self.problem.spec

@@ -10,7 +10,8 @@ from kbagent.backend import Variation
 from kbagent.backends.torch import require_torch
 from kbagent.backends.torch.job import Job
 from kbagent.backends.torch.schema import ModuleSpec
-from kbagent.backends.torch.validation import Finding, validate
+from kbagent.backends.torch.validation import Violation as Finding
+from kbagent.backends.torch.validation import validate
 from kbagent.backends.torch.validation.rules.handed_back import UNDECIDED
 from kbagent.judging.children import ChildBackend
 from kbagent.outcome import CompileProblem, Outcome

@@ -10,12 +10,12 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from kbagent.backends.torch.at_size import ModuleFiles, Size
+from kbagent.backends.torch.at_size import ModuleAtSize, ModuleFiles
 from kbagent.backends.torch.running import load_source, on_device, quietly, shapes_only, tensors_in
 from kbagent.backends.torch.schema import ModuleSpec
-from kbagent.backends.torch.sizes import Shrinker, Values, is_divisor, may_be_extent
+from kbagent.backends.torch.shrinking import Shrinker, Values, is_divisor, may_be_extent
 
-__all__ = ["Problem", "Size", "load_source"]
+__all__ = ["ModuleAtSize", "ModuleProblem", "load_source"]
 
 
 class _Extremes(TorchFunctionMode):
@@ -31,14 +31,14 @@ class _Extremes(TorchFunctionMode):
         return result
 
 
-class Problem(ModuleFiles):
+class ModuleProblem(ModuleFiles):
     """A loaded PyTorch task, which gives its timed size and finds small ones to test at."""
 
     def __init__(self, spec: ModuleSpec, folder: Path) -> None:
         super().__init__(spec, folder)
-        self.timed = Size(self, spec.timed_variant, self.constants | spec.timed_variant.dims | spec.sizes)
+        self.timed = ModuleAtSize(self, spec.timed_variant, self.constants | spec.timed_variant.dims | spec.sizes)
 
-    def tested(self, rng: random.Random) -> list[Size]:
+    def tested(self, rng: random.Random) -> list[ModuleAtSize]:
         """Small sizes at which the reference runs: first one of whole tiles, then ragged ones."""
         whole, ragged = [], []
         for size, shrinker in self._shrinkers:
@@ -52,10 +52,11 @@ class Problem(ModuleFiles):
         unique = {str(size): size for size in [*whole[:1], *ragged[:2], *further]}
         return [size for size in unique.values() if self._runs_without_data or _runs(size)]
 
-    def shrunk(self, elements: int) -> Size | None:
+    def shrunk(self, elements: int) -> ModuleAtSize | None:
         """The timed size, with no tensor much above so many elements. It may fail if the model reads its values."""
         shrinker = self._timed_shrinker
-        return None if (plan := shrinker.small(elements)) is None else replace(self.timed, values=shrinker.apply(plan))
+        plan = shrinker.small(elements)
+        return None if plan is None else replace(self.timed, values=shrinker.apply(plan))
 
     @cached_property
     def _runs_without_data(self) -> bool:
@@ -63,17 +64,19 @@ class Problem(ModuleFiles):
         return _shapes(self.timed, forward=True) is not None
 
     @cached_property
-    def _shrinkers(self) -> list[tuple[Size, Shrinker]]:
+    def _shrinkers(self) -> list[tuple[ModuleAtSize, Shrinker]]:
         _ = self.timed.reference_class  # a task that does not load is refused, not left without sizes
         settings = {name: value for name, value in self.spec.sizes.items() if not may_be_extent(name, value)}
-        small = [Size(self, each, self.constants | each.dims | settings) for each in self.spec.variants.get("ci", [])]
+        small = [
+            ModuleAtSize(self, each, self.constants | each.dims | settings) for each in self.spec.variants.get("ci", [])
+        ]
         return [(size, self._shrinker(size)) for size in small] or [(self.timed, self._timed_shrinker)]
 
     @cached_property
     def _timed_shrinker(self) -> Shrinker:
         return self._shrinker(self.timed)
 
-    def _shrinker(self, size: Size) -> Shrinker:
+    def _shrinker(self, size: ModuleAtSize) -> Shrinker:
         def measure(values: Values) -> int:
             shapes = _shapes(replace(size, values=values), forward=self._runs_without_data)
             return shapes[0] if shapes else 0
@@ -82,7 +85,7 @@ class Problem(ModuleFiles):
         row = shapes[1][0][-1] if shapes and shapes[1] and shapes[1][0] else 0
         return Shrinker(size.values, list(self._extents(size)), measure, row)
 
-    def _extents(self, size: Size) -> Iterator[str]:
+    def _extents(self, size: ModuleAtSize) -> Iterator[str]:
         """A number that shapes no tensor is a setting, such as a factor, and is left alone."""
         before = _shapes(size, forward=self._runs_without_data)
         for name, value in size.values.items():
@@ -93,7 +96,7 @@ class Problem(ModuleFiles):
                     yield name
 
 
-def _shapes(size: Size, *, forward: bool) -> tuple[int, list[torch.Size]] | None:
+def _shapes(size: ModuleAtSize, *, forward: bool) -> tuple[int, list[torch.Size]] | None:
     """The elements of the largest tensor, and the shapes of inputs, weights and outputs. None if it fails."""
     try:
         with shapes_only(size.uses_triton), _Extremes() as extremes:
@@ -106,7 +109,7 @@ def _shapes(size: Size, *, forward: bool) -> tuple[int, list[torch.Size]] | None
     return (extremes.largest, shapes) if all(tensor.numel() for tensor in outputs) else None
 
 
-def _runs(size: Size) -> bool:
+def _runs(size: ModuleAtSize) -> bool:
     if size.uses_triton:
         return size.values == size.problem.constants | size.variant.dims  # only its author's word can be had
     try:

@@ -83,7 +83,7 @@ def _init(value: Any) -> Any:
     return {"dim": value} if isinstance(value, str) else value
 
 
-class Variant(Strict):
+class SizeVariant(Strict):
     """One set of dims at which the model is run, with its dtype and tolerances."""
 
     params: Annotated[list[str], BeforeValidator(listed)] = []
@@ -107,7 +107,7 @@ class ModuleSpec(TaskSpec):
     inputs: dict[str, Input] = {}
     inits: Annotated[list[Annotated[Init, BeforeValidator(_init)]], BeforeValidator(listed)] | None = None
     """The dims that `Model` is constructed with. With none, `get_init_inputs()` says."""
-    variants: dict[str, Annotated[list[Variant], BeforeValidator(listed), Field(min_length=1)]] = {}
+    variants: dict[str, Annotated[list[SizeVariant], BeforeValidator(listed), Field(min_length=1)]] = {}
     """Written as top-level keys: `ci`, and any that starts with `bench`."""
     variant: str | None = None
     """The one that is timed. `bench-gpu:2` is the second entry of its list."""
@@ -147,10 +147,10 @@ class ModuleSpec(TaskSpec):
         return self.reference or self.source
 
     @property
-    def timed_variant(self) -> Variant:
+    def timed_variant(self) -> SizeVariant:
         """An empty one if the task has no variants. Raises ValueError if `variant` names none."""
         if not self.variants and self.variant is None:
-            return Variant()
+            return SizeVariant()
         usual = [name for name in (*_USUAL_VARIANTS, *self.variants) if name in self.variants and name != "ci"]
         name, _, number = (self.variant or (*usual, "ci")[0]).strip().lower().partition(":")
         if name not in self.variants:

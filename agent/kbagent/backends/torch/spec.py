@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from kbagent.backends.torch.schema import ROLE, ModuleSpec, Variant
+from kbagent.backends.torch.schema import ROLE, ModuleSpec, SizeVariant
 from kbagent.backends.torch.task_constants import assignments, literal, parse_python
 from kbagent.tasks.spec import TASK_FILE, Task, inside, refuse_problems
 from kbtool import expressions
@@ -40,7 +40,8 @@ def read_module_task(path: Path, sizes: Mapping[str, str] = {}, variant: str | N
         data["source"] = path.name
     elif "source" not in data:
         data["source"] = _source_beside(path)
-    if "reference" not in data and (role := ROLE.search(stem := Path(str(data["source"])).stem)):
+    stem = Path(str(data["source"])).stem
+    if "reference" not in data and (role := ROLE.search(stem)):
         found = _first_file(path.parent, [f"{stem[: role.start()]}_pytorch.py"])
         data["reference"] = found.name if found else None
     if variant is not None:
@@ -119,7 +120,7 @@ def _read_yaml(path: Path | None) -> Document | None:
     return document
 
 
-def dims_of(variant: Variant, overrides: Mapping[str, Any] = {}) -> dict[str, Any]:
+def dims_of(variant: SizeVariant, overrides: Mapping[str, Any] = {}) -> dict[str, Any]:
     """A list may name other dims, as in `BIAS_SHAPE: [OUT_CHANNELS, 1, 1]`."""
     dims = {**variant.dims, **overrides}
     return {

@@ -61,7 +61,8 @@ def used_by(tree: ast.Module, function: str) -> set[str]:
     definitions |= assignments(tree)
     found, pending = set(), [function]
     while pending:
-        if (name := pending.pop()) in definitions and name not in found:
+        name = pending.pop()
+        if name in definitions and name not in found:
             found.add(name)
             pending += [node.id for node in ast.walk(definitions[name]) if isinstance(node, ast.Name)]
     return found

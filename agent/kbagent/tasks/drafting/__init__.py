@@ -10,7 +10,7 @@ from kbagent.outcome import parse_errors
 from kbagent.tasks.drafting.extract import device_items, device_source, read_with_headers
 from kbagent.tasks.drafting.signature import read_signature
 from kbagent.tasks.drafting.source import Item
-from kbagent.tasks.drafting.text import task_text
+from kbagent.tasks.drafting.task_yaml import task_text
 from kbagent.tasks.spec import TASK_FILE, KernelSpec, refuse_problems
 from kbtool.documents import parse_yaml
 from kbtool.errors import KbError, suggest

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from kbagent.tasks.drafting.signature import Parameter
-from kbagent.tasks.drafting.sizes import BYTE_VALUES, Sizes, is_offsets, task_name
+from kbagent.tasks.drafting.sizes import BYTE_VALUES, GuessedSizes, is_offsets, task_name
 from kbtool.spec.experiment import item_bytes
 
 _INDICES = r".*(idx|index|indices|ids?|cols?|labels?|targets?|perm.*)"
@@ -21,7 +21,7 @@ class Guessed:
     doubt: str
 
 
-def _generator(pointer: Parameter, pointers: list[Parameter], sizes: Sizes) -> dict[str, object]:
+def _generator(pointer: Parameter, pointers: list[Parameter], sizes: GuessedSizes) -> dict[str, object]:
     if pointer.is_bool:
         return {"low": 0, "high": 2}
     if is_offsets(pointer):
@@ -36,7 +36,7 @@ def _generator(pointer: Parameter, pointers: list[Parameter], sizes: Sizes) -> d
     return {"low": 0, "high": small or sizes.bins or sizes.extreme("min")}
 
 
-def _count(pointer: Parameter, sizes: Sizes) -> str | None:
+def _count(pointer: Parameter, sizes: GuessedSizes) -> str | None:
     if is_offsets(pointer):
         return f"{sizes.body.axis('x')[0] or sizes.names[0]} + 1"
     extents = {sizes.body.extent(use.index) for use in sizes.body.uses(task_name(pointer.name))}
@@ -44,7 +44,7 @@ def _count(pointer: Parameter, sizes: Sizes) -> str | None:
     return extents.pop() if len(extents) == 1 else None
 
 
-def guess_buffer(pointer: Parameter, pointers: list[Parameter], sizes: Sizes) -> Guessed:
+def guess_buffer(pointer: Parameter, pointers: list[Parameter], sizes: GuessedSizes) -> Guessed:
     uses, count = sizes.body.uses(task_name(pointer.name)), _count(pointer, sizes)
     kinds, doubts = {use.kind for use in uses}, [] if count else ["the count is a guess"]
     made: dict[str, object] = {}

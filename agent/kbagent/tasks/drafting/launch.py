@@ -3,7 +3,7 @@
 import re
 
 from kbagent.tasks.drafting.signature import SCALARS, Signature
-from kbagent.tasks.drafting.sizes import Sizes, task_name
+from kbagent.tasks.drafting.sizes import GuessedSizes, task_name
 from kbagent.tasks.drafting.source import Item, enclosed, split
 
 BLOCKS = (256, 1024, 512, 128, 64)  # the first that the kernel's launch bounds allow is the one in use
@@ -14,7 +14,8 @@ WARP = 32
 def _fixed_block(code: str, axes: str, signature: Signature, limit: int) -> list[int] | None:
     """A constant step between blocks fixes their size, and shared arrays are mostly sized for one."""
     steps = [re.search(rf"blockIdx\.{axis}\s*\*\s*(\w+)\s*\+\s*threadIdx\.{axis}", code) for axis in axes]
-    if all(stated := [signature.number(step[1]) if step else None for step in steps]):
+    stated = [signature.number(step[1]) if step else None for step in steps]
+    if all(stated):
         return [each or 1 for each in stated]
     shared = re.search(r"__shared__[^;\[]*\[([^\]]+)\]", code)
     if not (side := signature.number(shared[1]) if shared else None):
@@ -22,7 +23,7 @@ def _fixed_block(code: str, axes: str, signature: Signature, limit: int) -> list
     return [side if WARP < side <= limit else min(BLOCKS[0], limit)] if axes == "x" else [min(side, WARP)] * 2
 
 
-def _grid(sizes: Sizes, block: list[str]) -> list[str]:
+def _grid(sizes: GuessedSizes, block: list[str]) -> list[str]:
     axes = next((each for each in ("xyz", "xy", "x") if f"blockIdx.{each[-1]}" in sizes.body.code), "")
     grid = []
     for at, axis in enumerate(axes):
@@ -34,7 +35,7 @@ def _grid(sizes: Sizes, block: list[str]) -> list[str]:
     return grid or ["1"]
 
 
-def guess_launch(kernel: Item, signature: Signature, sizes: Sizes) -> tuple[dict[str, object], list[int]]:
+def guess_launch(kernel: Item, signature: Signature, sizes: GuessedSizes) -> tuple[dict[str, object], list[int]]:
     """The launch, and the values of its `block` knob, if it can have one."""
     code, bounds = sizes.body.code, re.search(r"__launch_bounds__\s*\(", kernel.code)
     bound = split(enclosed(kernel.code, bounds.end() - 1)) if bounds else []

@@ -4,7 +4,7 @@ import keyword
 import re
 
 from kbagent.tasks.drafting.signature import Parameter, Signature
-from kbagent.tasks.drafting.usage import Body
+from kbagent.tasks.drafting.usage import KernelUsage
 
 TIMED_BITS = 26  # 2^26 floats are four times the largest L2
 ROW_ENTRIES = 8  # of a sparse matrix, on average
@@ -38,7 +38,7 @@ def _constant(scalar: Parameter) -> str | None:
     return next((str(n) for pattern, n in _CONSTANTS.items() if re.fullmatch(pattern, scalar.name.lower())), None)
 
 
-class Sizes:
+class GuessedSizes:
     """Picks the timed and tested values of a kernel's scalar parameters."""
 
     def __init__(self, signature: Signature, code: str) -> None:
@@ -56,7 +56,9 @@ class Sizes:
             self.params["entries"] = stated[0] if stated else f"{ROW_ENTRIES} * {self.extreme('max')}"
             self.most = "entries"
         own = {each.name: task_name(each.name) for each in signature.parameters}
-        self.body = Body(re.sub(r"(?<![\w.])\w+", lambda word: own.get(word[0], word[0]), code), self.names + pitches)
+        self.body = KernelUsage(
+            re.sub(r"(?<![\w.])\w+", lambda word: own.get(word[0], word[0]), code), self.names + pitches
+        )
 
     def extreme(self, function: str) -> str:
         return f"{function}({', '.join(self.names)})" if self.names[1:] else self.names[0]

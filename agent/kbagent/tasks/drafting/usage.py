@@ -18,7 +18,7 @@ class Use:
     kind: Literal["read", "write", "update", "other"]
 
 
-class Body:
+class KernelUsage:
     """Finds the accesses in a kernel's body, and the ranges of their indices."""
 
     def __init__(self, code: str, sizes: list[str]) -> None:
@@ -59,7 +59,8 @@ class Body:
 
     def extent(self, index: str, depth: int = 0) -> str | None:
         """How many elements the index ranges over, for the forms `i` and `row * width + column`."""
-        if (index := index.strip()).startswith("(") and enclosed(index, 0) == index[1:-1]:
+        index = index.strip()
+        if index.startswith("(") and enclosed(index, 0) == index[1:-1]:
             return self.extent(index[1:-1], depth)
         if index == "0" or (bound := self.bound(index)):
             return "1" if index == "0" else bound

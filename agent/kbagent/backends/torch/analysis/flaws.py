@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 from kbagent.backends.torch.analysis import aten
-from kbagent.backends.torch.problem import Size
+from kbagent.backends.torch.problem import ModuleAtSize
 from kbagent.backends.torch.running import on_device, quietly, tensors_in
 
 # Of the largest tensor. Much less leaves groups of one channel, whose mean is constant where the timed size's is not.
@@ -114,7 +114,7 @@ def _where_lost(runs: list[_Run]) -> str:
     return f" The input is lost at operation {lost + 1}, {pairs[lost][0][0]}." if lost < len(pairs) else ""
 
 
-def _draws(size: Size, change: Callable[[torch.Tensor], torch.Tensor] = lambda x: x) -> list[list[Any]]:
+def _draws(size: ModuleAtSize, change: Callable[[torch.Tensor], torch.Tensor] = lambda x: x) -> list[list[Any]]:
     draws = []
     for seed in range(1, DRAWS + 1):
         torch.default_generator.manual_seed(seed)
@@ -124,7 +124,7 @@ def _draws(size: Size, change: Callable[[torch.Tensor], torch.Tensor] = lambda x
     return draws
 
 
-def find_flaws(size: Size) -> list[Flaw]:
+def find_flaws(size: ModuleAtSize) -> list[Flaw]:
     with quietly(), on_device("cpu"), size.faults("running on the CPU"):
         size = replace(size)
         torch.default_generator.manual_seed(0)

@@ -3,12 +3,12 @@
 import sys
 from contextlib import redirect_stdout
 
-from kbagent.backends.torch.analysis import reading, roofline
+from kbagent.backends.torch.analysis import related_pages, roofline
 from kbagent.backends.torch.analysis.flaws import CHECKED_ELEMENTS, Flaw, find_flaws
 from kbagent.backends.torch.analysis.result import Analysis
 from kbagent.backends.torch.analysis.tracing import Trace, trace
 from kbagent.backends.torch.analysis.wording import describe
-from kbagent.backends.torch.problem import Problem
+from kbagent.backends.torch.problem import ModuleProblem
 from kbagent.backends.torch.schema import ModuleSpec
 from kbagent.tasks.spec import Task
 from kbtool.compiled.catalog import DEFAULT_CARD, Catalog
@@ -19,11 +19,12 @@ LOOSE_RTOL = 0.25  # thirty times bfloat16's rounding step: it lets a missing te
 
 
 def analyze(task: Task, catalog: Catalog, arch: str | None = None) -> Analysis:
-    if not isinstance(spec := task.spec, ModuleSpec):
+    spec = task.spec
+    if not isinstance(spec, ModuleSpec):
         raise KbError(f"{task.name} is no PyTorch task. For a CUDA kernel, run `kbtool diagnose` on its .cu file.")
     members(arch or DEFAULT_CARD)  # a mistyped card is refused before the slow part
     with redirect_stdout(sys.stderr):
-        problem = Problem(spec, task.folder)
+        problem = ModuleProblem(spec, task.folder)
         traced = trace(problem.timed)
         warnings, unchecked = task_flaws(problem, traced)
     floor, lacking = roofline.floor(traced, catalog, arch)
@@ -45,14 +46,14 @@ def analyze(task: Task, catalog: Catalog, arch: str | None = None) -> Analysis:
         floor=floor,
         groups=traced.groups,
         template=traced.template,
-        pages=reading.pages(traced, catalog, arch or DEFAULT_CARD, spec.operator),
+        pages=related_pages.pages(traced, catalog, arch or DEFAULT_CARD, spec.operator),
         warnings=warnings,
         notes=notes,
     )
     return analysis.model_copy(update={"text": describe(analysis)})
 
 
-def task_flaws(problem: Problem, traced: Trace) -> tuple[list[Flaw], list[str]]:
+def task_flaws(problem: ModuleProblem, traced: Trace) -> tuple[list[Flaw], list[str]]:
     """The task's flaws, and why some could not be looked for."""
     found = [
         Flaw(kind="unread-input", message=f"The output does not use the input {name}. Remove it, or use it.")

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from kbagent.backends.torch.analysis import fusion, reading, roofline
+from kbagent.backends.torch.analysis import fusion, related_pages, roofline
 from kbagent.backends.torch.analysis.flaws import Flaw
 from kbagent.backends.torch.analysis.tracing import Operation, Tensor
 from kbtool.hardware.card import Math
@@ -27,7 +27,7 @@ class Analysis(BaseModel):
     floor: roofline.Floor | None
     groups: list[fusion.Group]
     template: fusion.Template | None
-    pages: list[reading.Page]
+    pages: list[related_pages.RelatedPage]
     warnings: list[Flaw]
     notes: list[str]
     text: str = ""

@@ -13,7 +13,7 @@ _BANDWIDTH, _COMPUTE, _LAUNCH = "ceilings-bandwidth", "ceilings-compute", "ceili
 _RATES = {"fp32": ["fp32_tflops"], "fp64": ["fp64_tflops"], "tensor16": ["tensor_tflops", "mma_tflops"]}
 
 
-class Ceiling(BaseModel):
+class MeasuredCeiling(BaseModel):
     """A measured rate of a card, and the time that the task takes at that rate."""
 
     value: str
@@ -29,7 +29,7 @@ class Floor(BaseModel):
     card: str
     time_us: float
     bound: Literal["memory", "compute", "launch"]
-    ceilings: dict[str, Ceiling]
+    ceilings: dict[str, MeasuredCeiling]
     """By bound. One that the card's records lack is left out."""
 
 
@@ -58,15 +58,15 @@ def floor(traced: Trace, catalog: Catalog, arch: str | None) -> tuple[Floor | No
     value = max(value, "dram_copy_gbs", key=lambda name: memory.numbers.get(name, 0))
     gbs, notes = memory.numbers[value], []
     time_us = traced.needed_bytes / gbs / 1e3
-    ceilings = {"memory": Ceiling(value=f"{_BANDWIDTH}.{value}", rate=gbs, unit="GB/s", time_us=time_us)}
+    ceilings = {"memory": MeasuredCeiling(value=f"{_BANDWIDTH}.{value}", rate=gbs, unit="GB/s", time_us=time_us)}
     if rate := next((name for name in _RATES.get(traced.math, []) if numbers(_COMPUTE).get(name)), None):
         tflops = numbers(_COMPUTE)[rate]
         time_us = traced.needed_flop / tflops / 1e6
-        ceilings["compute"] = Ceiling(value=f"{_COMPUTE}.{rate}", rate=tflops, unit="TFLOP/s", time_us=time_us)
+        ceilings["compute"] = MeasuredCeiling(value=f"{_COMPUTE}.{rate}", rate=tflops, unit="TFLOP/s", time_us=time_us)
     elif traced.needed_flop:
         notes.append(f"The floor leaves out the arithmetic: {memory.card} has no measured {traced.math} rate.")
     if queued_us := numbers(_LAUNCH).get("queued_us"):
-        ceilings["launch"] = Ceiling(value=f"{_LAUNCH}.queued_us", rate=queued_us, unit="µs", time_us=queued_us)
+        ceilings["launch"] = MeasuredCeiling(value=f"{_LAUNCH}.queued_us", rate=queued_us, unit="µs", time_us=queued_us)
     bound = max(ceilings, key=lambda name: ceilings[name].time_us)
     found = {"card": memory.card, "time_us": ceilings[bound].time_us, "bound": bound, "ceilings": ceilings}
     return Floor.model_validate(found), notes

@@ -10,7 +10,7 @@ from torch.fx.experimental import _config as fx_config
 
 from kbagent.backends.torch.analysis import aten, fusion
 from kbagent.backends.torch.analysis.recording import Recorder, Step, WholeAttention, bytes_of, read_once, storage
-from kbagent.backends.torch.problem import Size
+from kbagent.backends.torch.problem import ModuleAtSize
 from kbagent.backends.torch.running import shapes_only, tensors_in
 from kbtool.errors import KbError
 from kbtool.hardware.card import Math
@@ -89,7 +89,9 @@ def _shown(value: Any) -> str:
     return str(_described(value)) if isinstance(value, torch.Tensor) else repr(value)[:40]
 
 
-def _forward(size: Size, model: torch.nn.Module, arguments: list[Any], recorder: Recorder) -> tuple[Any, list[str]]:
+def _forward(
+    size: ModuleAtSize, model: torch.nn.Module, arguments: list[Any], recorder: Recorder
+) -> tuple[Any, list[str]]:
     with size.faults("forward()"), fx_config.patch(meta_nonzero_assume_all_nonzero=True):  # type: ignore[attr-defined]
         try:
             with recorder, WholeAttention(recorder):
@@ -128,7 +130,7 @@ def _math(steps: list[Step], tensors: list[torch.Tensor], tf32: bool) -> Math:
     return _MATH[width] if width == 8 or any(step.operator == "triton" for step in steps) else "fp32"
 
 
-def trace(size: Size) -> Trace:
+def trace(size: ModuleAtSize) -> Trace:
     size, recorder = replace(size), Recorder()  # its own module, whose tensors are left without data
     with shapes_only(size.uses_triton, recorder.launched):
         with Recorder(paused=True):  # answers for the values that a constructor reads

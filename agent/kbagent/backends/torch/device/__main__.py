@@ -7,7 +7,8 @@ from pathlib import Path
 import torch
 
 from kbagent.backends.torch.job import Job
-from kbagent.backends.torch.problem import Problem, Size
+from kbagent.backends.torch.problem import ModuleAtSize as Size
+from kbagent.backends.torch.problem import ModuleProblem as Problem
 from kbagent.backends.torch.running import allow_tf32
 from kbagent.judging.child import Child
 

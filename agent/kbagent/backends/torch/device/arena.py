@@ -15,7 +15,7 @@ from kbagent.backends.cuda.plans import DEFAULT_TOLERANCES
 from kbagent.backends.torch.device import comparing
 from kbagent.backends.torch.device.memory import Guarded, raw_bytes, same_bits, unwritten
 from kbagent.backends.torch.device.weights import vary_constant_weights
-from kbagent.backends.torch.problem import Size
+from kbagent.backends.torch.problem import ModuleAtSize as Size
 from kbagent.backends.torch.running import allow_tf32, on_device, tensors_in
 from kbagent.outcome import TaskFault
 from kbagent.tasks.spec import Special

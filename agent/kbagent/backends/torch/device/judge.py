@@ -12,7 +12,7 @@ from kbagent.backends.torch.device.arena import Arena, Pattern, describe
 from kbagent.backends.torch.device.contender import Contender, Raised
 from kbagent.backends.torch.device.memory import Guarded
 from kbagent.backends.torch.job import Job
-from kbagent.backends.torch.problem import Problem
+from kbagent.backends.torch.problem import ModuleProblem as Problem
 from kbagent.outcome import Outcome, TaskFault
 from kbtool.errors import KbError
 

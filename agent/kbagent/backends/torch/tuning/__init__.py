@@ -10,8 +10,8 @@ from kbagent.backends.torch.tuning.edits import Edit, Text
 from kbagent.backends.torch.tuning.knobs import launch_knobs
 from kbagent.backends.torch.tuning.moves import Move, moves
 from kbagent.backends.torch.validation import validate
-from kbagent.backends.torch.validation.launches import Launch
-from kbagent.backends.torch.validation.program import Program, parse
+from kbagent.backends.torch.validation.launches import LaunchCall
+from kbagent.backends.torch.validation.program import ParsedFile, parse
 
 __all__ = ["variations"]
 
@@ -22,7 +22,8 @@ Change = tuple[str, list[Edit], str]
 def variations(source: str) -> list[tuple[str, str, str]]:
     """Neighbours of the candidate as (note, source, remedy), the most promising first."""
     try:
-        changes = _changes(Program(parse(source)), text := Text(source))
+        text = Text(source)
+        changes = _changes(ParsedFile(parse(source)), text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return []  # `validate` says why
     before, seen, found = _faults(source), {source}, []
@@ -42,13 +43,13 @@ def _faults(source: str) -> Counter[tuple[str, str]]:
     return Counter((each.rule, each.severity) for each in validate(source))
 
 
-def _changes(program: Program, text: Text) -> list[Change]:
+def _changes(program: ParsedFile, text: Text) -> list[Change]:
     launches = [each for each in program.launches if program.names.function(each.call) in program.reached]
     launches = [each for each in launches or program.launches if each.kernel.understood]
     blocks = {each: find_blocks(each) for each in launches if not each.kernel.autotune}
     merge(list(chain.from_iterable(blocks.values())))
 
-    def of(launch: Launch) -> Iterator[Change]:
+    def of(launch: LaunchCall) -> Iterator[Change]:
         prefix = f"{launch.kernel.node.name}: " if len(launches) > 1 else ""
         if launch.kernel.autotune:
             for added, move, edits in added_configs(text, program.values, launch):

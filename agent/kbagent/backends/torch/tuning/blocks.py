@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from kbagent.backends.torch.tuning.moves import Kind
-from kbagent.backends.torch.validation.launches import Body, Launch, meta_keys
+from kbagent.backends.torch.validation.launches import Body, LaunchCall, meta_keys
 from kbagent.backends.torch.validation.names import defaults
 from kbagent.backends.torch.validation.tiles import extents, loop_steps, loops, program_steps
 from kbagent.backends.torch.validation.values import Values, is_power_of_two
@@ -31,7 +31,8 @@ def literals(values: Values, node: ast.AST) -> dict[ast.AST, int]:
         seen.add(node)
         name = values.names.qualified(node.func) if isinstance(node, ast.Call) else ""
         if _is_literal(node):
-            found |= {node: number} if (number := values.number(node)) else {}
+            if number := values.number(node):
+                found[node] = number
         elif steps := values.step(node):
             pending += steps
         elif isinstance(node, ast.FunctionDef):  # a heuristic
@@ -55,7 +56,7 @@ def _is_literal(node: ast.AST) -> bool:
     return all(isinstance(each, ast.Constant | ast.BinOp | ast.operator) for each in ast.walk(node))
 
 
-def find_blocks(launch: Launch) -> list[Block]:
+def find_blocks(launch: LaunchCall) -> list[Block]:
     """Only sizes that the grid or a loop follows. Any other must hold a whole row, and a change would break it."""
     bodies = [body for body in launch.bodies if body.config is launch.bodies[0].config]
     values, kernel = bodies[0].values, launch.kernel
@@ -103,13 +104,15 @@ def _problem_sizes(body: Body, divisions: list[tuple[ast.AST, ast.expr, ast.expr
             )
 
 
-def _grid_nodes(values: Values, launch: Launch) -> list[ast.AST]:
+def _grid_nodes(values: Values, launch: LaunchCall) -> list[ast.AST]:
     grid = values.follow(launch.grid)
     roots = values.results(grid) if isinstance(grid, ast.FunctionDef | ast.Lambda) else [launch.grid, grid]
     return list(dict.fromkeys(node for root in roots for node in values.behind(root)))
 
 
-def _link(body: Body, launch: Launch, blocks: list[Block], node: ast.AST, total: ast.expr, divisor: ast.expr) -> None:
+def _link(
+    body: Body, launch: LaunchCall, blocks: list[Block], node: ast.AST, total: ast.expr, divisor: ast.expr
+) -> None:
     """Ties a number that the grid spells out again to the block size that it stands for."""
     values = body.values
     own, size = literals(values, divisor), values.number(divisor)

@@ -9,12 +9,12 @@ from kbagent.backends.torch.tuning.edits import Edit, Text
 from kbagent.backends.torch.tuning.knobs import has_loop
 from kbagent.backends.torch.tuning.moves import DEFAULTS, Kind, Knob, Move, has_dot, moves
 from kbagent.backends.torch.validation.kernels import Config
-from kbagent.backends.torch.validation.launches import Launch
+from kbagent.backends.torch.validation.launches import LaunchCall
 from kbagent.backends.torch.validation.names import argument
 from kbagent.backends.torch.validation.values import Values
 
 
-def added_configs(text: Text, values: Values, launch: Launch) -> Iterator[tuple[list[Move], Move, list[Edit]]]:
+def added_configs(text: Text, values: Values, launch: LaunchCall) -> Iterator[tuple[list[Move], Move, list[Edit]]]:
     """The new configurations in full, the move that led to the first, and the edits."""
     kernel = launch.kernel
     listed = argument(kernel.autotune, 0, "configs") if kernel.autotune else None

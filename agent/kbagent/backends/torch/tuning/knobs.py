@@ -7,17 +7,17 @@ from functools import partial
 from kbagent.backends.torch.tuning.blocks import Block, literals
 from kbagent.backends.torch.tuning.edits import Edit, Text
 from kbagent.backends.torch.tuning.moves import DEFAULTS, Kind, Knob, has_dot
-from kbagent.backends.torch.validation.launches import Launch
+from kbagent.backends.torch.validation.launches import LaunchCall
 from kbagent.backends.torch.validation.names import argument
 from kbagent.backends.torch.validation.tiles import loops
 from kbagent.backends.torch.validation.values import Values
 
 
-def has_loop(launch: Launch) -> bool:
+def has_loop(launch: LaunchCall) -> bool:
     return any(loops(body) for body in launch.bodies)
 
 
-def launch_knobs(text: Text, launch: Launch, blocks: list[Block]) -> Iterator[Knob]:
+def launch_knobs(text: Text, launch: LaunchCall, blocks: list[Block]) -> Iterator[Knob]:
     seen: list[set[ast.AST]] = []
     for block in blocks:
         if set(block.literals) not in seen:
@@ -37,7 +37,7 @@ def _scale(text: Text, block: Block, old: int, new: int) -> list[Edit]:
     return edits + [text.replace(node, str(value * new // old - 1)) for node, value in block.less_one.items()]
 
 
-def _option(text: Text, launch: Launch, name: str, kind: Kind) -> Iterator[Knob]:
+def _option(text: Text, launch: LaunchCall, name: str, kind: Kind) -> Iterator[Knob]:
     if name in launch.kernel.heuristics:
         return
     if node := launch.arguments.get(name):
@@ -53,7 +53,7 @@ def _written(text: Text, values: Values, node: ast.expr, name: str, kind: Kind) 
     return Knob(name, kind, value or DEFAULTS[name], lambda new: [text.replace(place, str(new))])
 
 
-def _loop_stages(text: Text, launch: Launch) -> Iterator[Knob]:
+def _loop_stages(text: Text, launch: LaunchCall) -> Iterator[Knob]:
     body = launch.bodies[0]
     names, loads = body.values.names, list(body.calls("load"))
     ranges = [

@@ -8,7 +8,7 @@ from itertools import permutations
 from typing import Literal
 
 from kbagent.backends.torch.tuning.edits import Edit
-from kbagent.backends.torch.validation.launches import Launch
+from kbagent.backends.torch.validation.launches import LaunchCall
 from kbagent.backends.torch.validation.tiles import extents
 
 # A `side` divides the grid, a `depth` is the step of a loop, and a `group` orders the tiles of a product.
@@ -36,11 +36,11 @@ class Knob:
 Move = dict[Knob, int]
 
 
-def has_dot(launch: Launch) -> bool:
+def has_dot(launch: LaunchCall) -> bool:
     return any(any(body.calls("dot", "dot_scaled")) for body in launch.bodies)
 
 
-def moves(knobs: list[Knob], launch: Launch) -> Iterator[Move]:
+def moves(knobs: list[Knob], launch: LaunchCall) -> Iterator[Move]:
     dot = has_dot(launch)
     flat = len({ast.unparse(side) for body in launch.bodies for _, side in extents(body)}) == 1
     ranges = DOT_RANGES if dot else RANGES

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from contextlib import suppress
 
-from kbagent.backends.torch.validation.finding import Finding
-from kbagent.backends.torch.validation.program import Program, parse
+from kbagent.backends.torch.validation.finding import Violation
+from kbagent.backends.torch.validation.program import ParsedFile, parse
 from kbagent.backends.torch.validation.rules import (
     autotune,
     autotune_in_place,
@@ -22,7 +22,7 @@ from kbagent.backends.torch.validation.rules import (
 )
 from kbagent.backends.torch.validation.run_time_errors import page_for_error
 
-__all__ = ["Finding", "page_for_error", "validate"]
+__all__ = ["Violation", "page_for_error", "validate"]
 
 RULES = (
     structure,
@@ -40,18 +40,18 @@ RULES = (
 )
 
 
-def validate(source: str, library: Collection[str] = ()) -> list[Finding]:
+def validate(source: str, library: Collection[str] = ()) -> list[Violation]:
     """Errors first, then by line. `library` names the aten operations that the candidate may leave to PyTorch."""
     try:
-        program = Program(parse(source), [library] if isinstance(library, str) else library)
+        program = ParsedFile(parse(source), [library] if isinstance(library, str) else library)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         return [syntax.explain(source, error)]
-    found: list[Finding] = []
+    found: list[Violation] = []
     for rule in RULES:
         with suppress(RecursionError):  # an expression too deep to follow is one whose value is not known
             found.extend(rule.check(program))
     # A kernel is checked once for each launch and configuration, and one finding a line and rule is enough.
-    first: dict[tuple[int | None, str], Finding] = {}
+    first: dict[tuple[int | None, str], Violation] = {}
     for each in sorted(found, key=lambda each: (each.severity, each.line or 0)):
         first.setdefault((each.line, each.rule), each)
     return list(first.values())

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 
-class Finding(BaseModel):
+class Violation(BaseModel):
     """One error or warning about a candidate, with the page that explains it."""
 
     model_config = ConfigDict(frozen=True)
@@ -21,9 +21,9 @@ class Finding(BaseModel):
 
 def report(
     node: ast.AST | None, rule: str, page: str, message: str, *, certain: bool = False, trick: bool = False
-) -> Finding:
+) -> Violation:
     """An error costs the candidate its attempt, so whatever is not certain is a warning."""
-    return Finding(
+    return Violation(
         line=getattr(node, "lineno", None),
         rule=rule,
         severity="error" if certain else "warning",

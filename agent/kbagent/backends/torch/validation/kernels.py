@@ -28,7 +28,7 @@ class Config:
 
 
 @dataclass(eq=False)
-class Kernel:
+class JitKernel:
     """A `triton.jit` function of the candidate."""
 
     node: ast.FunctionDef
@@ -58,15 +58,15 @@ def is_constexpr(names: Names, parameter: ast.arg) -> bool:
     return note is not None and "constexpr" in ast.unparse(note) + names.qualified(note)
 
 
-def find_kernels(names: Names) -> dict[ast.AST, Kernel]:
-    found: dict[ast.AST, Kernel] = {}
+def find_kernels(names: Names) -> dict[ast.AST, JitKernel]:
+    found: dict[ast.AST, JitKernel] = {}
     for node in names.nodes:
         if isinstance(node, ast.FunctionDef) and any(_decorator(names, each) == "jit" for each in node.decorator_list):
             found[node] = _read(names, node)
         elif isinstance(node, ast.Call) and names.operation(node) == "jit" and node.args:
             function = Values(names).follow(node.args[0])  # kernel = triton.jit(function)
             if isinstance(function, ast.FunctionDef):
-                found[function] = Kernel(function, _operations(names, function), understood=False)
+                found[function] = JitKernel(function, _operations(names, function), understood=False)
     return found
 
 
@@ -75,8 +75,8 @@ def _decorator(names: Names, node: ast.expr) -> str:
     return name.rpartition(".")[2] if name.startswith("triton.") else ""
 
 
-def _read(names: Names, node: ast.FunctionDef) -> Kernel:
-    kernel, values = Kernel(node, _operations(names, node)), Values(names)
+def _read(names: Names, node: ast.FunctionDef) -> JitKernel:
+    kernel, values = JitKernel(node, _operations(names, node)), Values(names)
     for each in node.decorator_list:
         kind = _decorator(names, each)
         if kind == "autotune" and isinstance(each, ast.Call) and (listed := argument(each, 0, "configs")):
@@ -95,7 +95,7 @@ def _read(names: Names, node: ast.FunctionDef) -> Kernel:
     return kernel
 
 
-def _configs(kernel: Kernel, values: Values, node: ast.AST) -> Iterator[Config]:
+def _configs(kernel: JitKernel, values: Values, node: ast.AST) -> Iterator[Config]:
     node = values.follow(node)
     if isinstance(node, ast.Call) and values.names.operation(node) == "Config":
         table = argument(node, 0, "kwargs")
@@ -116,15 +116,14 @@ def _configs(kernel: Kernel, values: Values, node: ast.AST) -> Iterator[Config]:
         for inner in islice(_turns(kernel, values, node.generators), MOST_CONFIGS):
             yield from _configs(kernel, inner, node.elt)
         return
-    elif len(choices := values.step(node)) > 1 and isinstance(
-        values.follow(choices[0]), ast.List | ast.ListComp
-    ):  # one list for each vendor, say, and any of them may run
+    elif len(choices := values.step(node)) > 1 and isinstance(values.follow(choices[0]), ast.List | ast.ListComp):
+        # One list for each vendor, say, and any of them may run.
         kernel.every_config_runs = False
         yield from _configs(kernel, values, choices[0])
     kernel.all_configs = False
 
 
-def _turns(kernel: Kernel, values: Values, loops: list[ast.comprehension]) -> Iterator[Values]:
+def _turns(kernel: JitKernel, values: Values, loops: list[ast.comprehension]) -> Iterator[Values]:
     if not loops:
         yield values
         return

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from kbagent.backends.torch.validation.kernels import Config, Kernel
+from kbagent.backends.torch.validation.kernels import Config, JitKernel
 from kbagent.backends.torch.validation.names import Given, Names
 from kbagent.backends.torch.validation.values import Values
 
@@ -12,10 +12,10 @@ MOST_BODIES = 64  # of one launch and configuration, with the @triton.jit functi
 
 
 @dataclass(eq=False)
-class Launch:
+class LaunchCall:
     """A call of the form `kernel[grid](...)`."""
 
-    kernel: Kernel
+    kernel: JitKernel
     call: ast.Call
     grid: ast.expr
     arguments: dict[str, ast.expr]  # by parameter, with options such as num_warps
@@ -28,8 +28,8 @@ class Launch:
 class Body:
     """A kernel's body under the arguments of one launch and configuration."""
 
-    kernel: Kernel
-    launch: Launch | None
+    kernel: JitKernel
+    launch: LaunchCall | None
     config: Config | None
     values: Values
     certain: bool  # it is compiled, with these values
@@ -44,7 +44,7 @@ class Body:
         return self.certain and not self.values.names.conditional(node)
 
 
-def bind(values: Values, kernel: Kernel, call: ast.Call) -> tuple[dict[str, ast.expr], bool]:
+def bind(values: Values, kernel: JitKernel, call: ast.Call) -> tuple[dict[str, ast.expr], bool]:
     found, complete = {}, True
     for name, value in zip(kernel.parameters, call.args, strict=False):
         if isinstance(value, ast.Starred):
@@ -57,7 +57,9 @@ def bind(values: Values, kernel: Kernel, call: ast.Call) -> tuple[dict[str, ast.
     return found, complete and not any(isinstance(each, ast.Starred) for each in call.args)
 
 
-def find_launches(names: Names, kernels: Mapping[ast.AST, Kernel], reached: Mapping[ast.AST, bool]) -> Iterator[Launch]:
+def find_launches(
+    names: Names, kernels: Mapping[ast.AST, JitKernel], reached: Mapping[ast.AST, bool]
+) -> Iterator[LaunchCall]:
     values = Values(names)
     for call in names.nodes:
         if not isinstance(call, ast.Call) or not isinstance(launcher := values.follow(call.func), ast.Subscript):
@@ -67,14 +69,18 @@ def find_launches(names: Names, kernels: Mapping[ast.AST, Kernel], reached: Mapp
             target = values.follow(target.args[0])  # torch.library.wrap_triton
         if kernel := kernels.get(target):
             certain = reached.get(names.function(call), False) and not names.conditional(call)
-            launch = Launch(kernel, call, launcher.slice, *bind(values, kernel, call), certain and kernel.understood)
+            launch = LaunchCall(
+                kernel, call, launcher.slice, *bind(values, kernel, call), certain and kernel.understood
+            )
             configs: list[Config | None] = [*kernel.configs] or [None]
             for config in configs:
                 launch.bodies += _bodies(names, kernels, launch, config)
             yield launch
 
 
-def _bodies(names: Names, kernels: Mapping[ast.AST, Kernel], launch: Launch, config: Config | None) -> list[Body]:
+def _bodies(
+    names: Names, kernels: Mapping[ast.AST, JitKernel], launch: LaunchCall, config: Config | None
+) -> list[Body]:
     kernel = launch.kernel
     known = kernel.defaults if launch.complete and kernel.understood and kernel.all_configs else {}
     arguments = known | launch.arguments | (config.settings if config else {})
@@ -90,11 +96,11 @@ def _bodies(names: Names, kernels: Mapping[ast.AST, Kernel], launch: Launch, con
     return found
 
 
-def _given(kernel: Kernel, arguments: Mapping[str, ast.expr], outer: Given) -> Given:
+def _given(kernel: JitKernel, arguments: Mapping[str, ast.expr], outer: Given) -> Given:
     return {**outer, **{node: arguments[name] for name, node in kernel.parameters.items() if name in arguments}}
 
 
-def grids(values: Values, launch: Launch) -> tuple[list[ast.AST], ast.arg | None]:
+def grids(values: Values, launch: LaunchCall) -> tuple[list[ast.AST], ast.arg | None]:
     """The expressions that the grid may be, and the parameter of the function that makes it, if one does."""
     grid = values.follow(launch.grid)
     if isinstance(grid, ast.Lambda | ast.FunctionDef):
@@ -102,7 +108,7 @@ def grids(values: Values, launch: Launch) -> tuple[list[ast.AST], ast.arg | None
     return [grid], None
 
 
-def meta_keys(values: Values, launch: Launch) -> dict[ast.AST, str]:
+def meta_keys(values: Values, launch: LaunchCall) -> dict[ast.AST, str]:
     """Each `meta["NAME"]` in the grid's function."""
     if not (meta := grids(values, launch)[1]):
         return {}

@@ -161,7 +161,8 @@ class Names(Scopes):
         """The node and all that it is computed from. What `stop` accepts is yielded, but not entered."""
         seen, pending = {node}, [node]
         while pending:
-            yield (node := pending.pop())
+            node = pending.pop()
+            yield node
             if stop and stop(node):
                 continue
             found = self.definitions(node, given)

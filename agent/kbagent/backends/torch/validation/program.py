@@ -21,7 +21,7 @@ def parse(source: str) -> ast.Module:
         return ast.parse(source.removeprefix(BOM))
 
 
-class Program:
+class ParsedFile:
     """A parsed candidate: what every rule is given."""
 
     def __init__(self, tree: ast.Module, library: Collection[str] = ()) -> None:

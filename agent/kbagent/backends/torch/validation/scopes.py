@@ -64,8 +64,9 @@ class Scopes:
 
     def function(self, node: ast.AST) -> ast.AST:
         """The function, class body or module whose run evaluates the node."""
-        while isinstance(node := self.scope(node), Comprehension):
-            pass
+        node = self.scope(node)
+        while isinstance(node, Comprehension):
+            node = self.scope(node)
         return node
 
     def reaching(self, name: ast.Name) -> list[Binding]:

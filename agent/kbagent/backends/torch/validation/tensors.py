@@ -3,7 +3,7 @@
 import ast
 
 from kbagent.backends.torch.validation.names import parameters
-from kbagent.backends.torch.validation.program import Program
+from kbagent.backends.torch.validation.program import ParsedFile
 from kbagent.backends.torch.validation.torch_operations import COMPUTE, COMPUTING_MODULES, FREE, PRODUCTS, family
 
 VIEWS = ("T", "mT", "data")
@@ -15,7 +15,7 @@ ONLY_TENSORS_HAVE = ("shape", "contiguous", "numel", "stride", "device", "is_cud
 class Tensors:
     """Tells tensors and layers from the other values in host code."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: ParsedFile) -> None:
         self._program, self._names, self._values = program, program.names, program.values
         self._known: dict[ast.AST, bool] = {}
 

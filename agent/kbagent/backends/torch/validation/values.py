@@ -89,7 +89,8 @@ class Values:
         return None if any(isinstance(each, ast.Starred) for each in node.elts) else node.elts
 
     def entries(self, node: ast.AST) -> dict[str, ast.expr] | None:
-        if self._changed(node := self.follow(node)):
+        node = self.follow(node)
+        if self._changed(node):
             return None
         if isinstance(node, ast.Dict):
             keys = [self.text(each) if each else None for each in node.keys]

@@ -3,17 +3,17 @@
 import ast
 from collections.abc import Iterator
 
-from kbagent.backends.torch.validation.finding import Finding, report
-from kbagent.backends.torch.validation.kernels import LAUNCH_OPTIONS, Kernel, is_constexpr
-from kbagent.backends.torch.validation.launches import Launch
+from kbagent.backends.torch.validation.finding import Violation, report
+from kbagent.backends.torch.validation.kernels import LAUNCH_OPTIONS, JitKernel, is_constexpr
+from kbagent.backends.torch.validation.launches import LaunchCall
 from kbagent.backends.torch.validation.names import argument
-from kbagent.backends.torch.validation.program import Program
+from kbagent.backends.torch.validation.program import ParsedFile
 
 RULE, PAGE = "autotune-parameters", "autotune-parameters"
 ALWAYS_SET = ("num_warps", "num_stages", "num_ctas")  # a triton.Config has defaults for these, and passes them
 
 
-def check(program: Program) -> Iterator[Finding]:
+def check(program: ParsedFile) -> Iterator[Violation]:
     for kernel in program.kernels.values():
         if kernel.autotune and kernel.understood:
             launches = [each for each in program.launches if each.kernel is kernel]
@@ -30,7 +30,7 @@ def check(program: Program) -> Iterator[Finding]:
                         yield report(launch.arguments[name], RULE, PAGE, message, certain=launch.certain and always)
 
 
-def _configs(program: Program, kernel: Kernel, launches: list[Launch], certain: bool) -> Iterator[Finding]:
+def _configs(program: ParsedFile, kernel: JitKernel, launches: list[LaunchCall], certain: bool) -> Iterator[Violation]:
     for name in kernel.tuned:
         having = [each for each in kernel.configs if name in each.settings]
         lacking = [each for each in kernel.configs if name not in each.settings]
@@ -52,7 +52,7 @@ def _configs(program: Program, kernel: Kernel, launches: list[Launch], certain: 
             yield report(parameter, RULE, PAGE, message)
 
 
-def _lists(program: Program, kernel: Kernel, call: ast.Call, certain: bool) -> Iterator[Finding]:
+def _lists(program: ParsedFile, kernel: JitKernel, call: ast.Call, certain: bool) -> Iterator[Violation]:
     if argument(call, 1, "key") is None and all(each.arg for each in call.keywords):
         message = "triton.autotune has no `key`. Name the sizes that decide the best config, as in key=['n']."
         yield report(call, RULE, PAGE, message, certain=not program.names.conditional(kernel.node) and certain)

@@ -3,16 +3,16 @@
 import ast
 from collections.abc import Iterator
 
-from kbagent.backends.torch.validation.finding import Finding, report
+from kbagent.backends.torch.validation.finding import Violation, report
 from kbagent.backends.torch.validation.launches import Body
 from kbagent.backends.torch.validation.names import argument
-from kbagent.backends.torch.validation.program import Program
+from kbagent.backends.torch.validation.program import ParsedFile
 from kbagent.backends.torch.validation.tiles import called
 
 RULE = PAGE = "autotune-in-place"
 
 
-def check(program: Program) -> Iterator[Finding]:
+def check(program: ParsedFile) -> Iterator[Violation]:
     for launch in program.launches:
         kernel, body = launch.kernel, launch.bodies[0]
         if not kernel.autotune or (len(kernel.configs) == 1 and kernel.all_configs):

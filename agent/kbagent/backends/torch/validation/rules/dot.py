@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Iterator
 
-from kbagent.backends.torch.validation.finding import Finding, report
+from kbagent.backends.torch.validation.finding import Violation, report
 from kbagent.backends.torch.validation.names import argument
-from kbagent.backends.torch.validation.program import Program
+from kbagent.backends.torch.validation.program import ParsedFile
 from kbagent.backends.torch.validation.tiles import axes, called
 from kbagent.backends.torch.validation.values import Values
 
@@ -13,7 +13,7 @@ LEAST_K = 16  # in Triton 3.6
 LEAST_K_OF_ANY_RELEASE = 8  # later releases take 8 for float32
 
 
-def check(program: Program) -> Iterator[Finding]:
+def check(program: ParsedFile) -> Iterator[Violation]:
     halves = any(getattr(node, "attr", "") in ("float16", "bfloat16", "half") for node in program.names.nodes)
     for body in program.bodies:
         for call in body.calls("dot"):

@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Iterator
 
-from kbagent.backends.torch.validation.finding import Finding, report
-from kbagent.backends.torch.validation.launches import Launch, grids, meta_keys
-from kbagent.backends.torch.validation.program import Program
+from kbagent.backends.torch.validation.finding import Violation, report
+from kbagent.backends.torch.validation.launches import LaunchCall, grids, meta_keys
+from kbagent.backends.torch.validation.program import ParsedFile
 from kbagent.backends.torch.validation.tiles import checks_divisibility, loops, program_steps
 from kbagent.backends.torch.validation.values import Values
 
@@ -13,7 +13,7 @@ PAGE = "triton-grid-shape"
 MOST_AXES = 3
 
 
-def check(program: Program) -> Iterator[Finding]:
+def check(program: ParsedFile) -> Iterator[Violation]:
     values = program.values
     for launch in program.launches:
         shapes, _ = grids(values, launch)
@@ -48,7 +48,7 @@ def _is_number(values: Values, node: ast.AST) -> bool:
     return values.number(node) is not None or values.division(node) is not None
 
 
-def _program_ids(launch: Launch, axes: int) -> Iterator[Finding]:
+def _program_ids(launch: LaunchCall, axes: int) -> Iterator[Violation]:
     for body in launch.bodies:
         for call in body.calls("program_id"):
             axis = body.values.axis(call)
@@ -60,7 +60,7 @@ def _program_ids(launch: Launch, axes: int) -> Iterator[Finding]:
                 yield report(call, "grid", PAGE, f"{message} Add the axis to the grid.")
 
 
-def _coverage(values: Values, launch: Launch, sizes: list[ast.expr]) -> Iterator[Finding]:
+def _coverage(values: Values, launch: LaunchCall, sizes: list[ast.expr]) -> Iterator[Violation]:
     kernel, keys = launch.kernel, meta_keys(values, launch)
     own = [body for body in launch.bodies if body.kernel is kernel]
     if any(own[0].calls("num_programs")):  # a persistent kernel covers its data with any grid
@@ -84,7 +84,8 @@ def _coverage(values: Values, launch: Launch, sizes: list[ast.expr]) -> Iterator
         by_block = keys.get(divisor) == name or fixed in known
         floors = isinstance(node, ast.BinOp) and isinstance(node.op, ast.FloorDiv)
         rounded = any(isinstance(each, ast.BinOp) and type(each.op) is ast.Add for each in values.behind(dividend))
-        exact = fixed and (total := values.number(dividend)) is not None and total % fixed == 0
+        total = values.number(dividend)
+        exact = fixed and total is not None and total % fixed == 0
         if floors and by_block and not (rounded or exact or checks_divisibility(values)):
             message = f"`{ast.unparse(node)}` rounds down, so a last, partial block gets no program. Use triton.cdiv."
             yield report(node, "grid-tail", PAGE, message)

@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from kbagent.backends.torch.validation.finding import Finding, report
-from kbagent.backends.torch.validation.program import Program
+from kbagent.backends.torch.validation.finding import Violation, report
+from kbagent.backends.torch.validation.program import ParsedFile
 from kbagent.backends.torch.validation.tensors import Tensors
 from kbagent.backends.torch.validation.torch_operations import (
     COMPUTE,
@@ -28,7 +28,7 @@ COMPILERS = (
 )
 
 
-def check(program: Program) -> Iterator[Finding]:
+def check(program: ParsedFile) -> Iterator[Violation]:
     names, tensors = program.names, Tensors(program)
     allowed = {family(name) for name in (*program.library, *FREE)}
     for node, function in program.host_code():
@@ -64,7 +64,7 @@ def check(program: Program) -> Iterator[Finding]:
                 yield report(each, RULE, PAGE, message, certain=always, trick=True)
 
 
-def _operations(program: Program, tensors: Tensors, node: ast.AST) -> Iterator[tuple[str, str, bool]]:
+def _operations(program: ParsedFile, tensors: Tensors, node: ast.AST) -> Iterator[tuple[str, str, bool]]:
     """What to call it in a message, its name in PyTorch, and whether it surely computes."""
     if isinstance(node, ast.BinOp | ast.AugAssign | ast.UnaryOp) and type(node.op) in OPERATORS:
         operands = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]

@@ -3,11 +3,11 @@
 import ast
 from collections.abc import Iterator
 
-from kbagent.backends.torch.validation.finding import Finding, report
-from kbagent.backends.torch.validation.program import Program
+from kbagent.backends.torch.validation.finding import Violation, report
+from kbagent.backends.torch.validation.program import ParsedFile
 
 
-def check(program: Program) -> Iterator[Finding]:
+def check(program: ParsedFile) -> Iterator[Violation]:
     names = program.names
     for kernel in program.kernels.values():
         for node in (each for statement in kernel.node.body for each in ast.walk(statement)):

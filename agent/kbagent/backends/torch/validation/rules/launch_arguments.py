@@ -3,17 +3,17 @@
 import ast
 from collections.abc import Iterator
 
-from kbagent.backends.torch.validation.finding import Finding, report
+from kbagent.backends.torch.validation.finding import Violation, report
 from kbagent.backends.torch.validation.kernels import LAUNCH_OPTIONS
-from kbagent.backends.torch.validation.launches import Launch
-from kbagent.backends.torch.validation.program import Program
+from kbagent.backends.torch.validation.launches import LaunchCall
+from kbagent.backends.torch.validation.program import ParsedFile
 from kbagent.backends.torch.validation.values import is_power_of_two
 
 RULE, PAGE = "launch-arguments", "triton-launch-arguments"
 MOST_WARPS = 32  # a block has at most 1,024 threads
 
 
-def check(program: Program) -> Iterator[Finding]:
+def check(program: ParsedFile) -> Iterator[Violation]:
     for launch in program.launches:
         if launch.kernel.understood and not launch.kernel.node.args.vararg:
             yield from _signature(launch)
@@ -26,7 +26,7 @@ def check(program: Program) -> Iterator[Finding]:
                 yield report(node, "num-warps", PAGE, message, certain=body.certain and not skipped)
 
 
-def _signature(launch: Launch) -> Iterator[Finding]:
+def _signature(launch: LaunchCall) -> Iterator[Violation]:
     kernel, call, name = launch.kernel, launch.call, launch.kernel.node.name
     positional = [each for each in call.args if not isinstance(each, ast.Starred)]
     if len(positional) > len(kernel.parameters):

@@ -6,10 +6,10 @@ Always a warning: the sizes are not in the file, and they may all be multiples o
 import ast
 from collections.abc import Iterator
 
-from kbagent.backends.torch.validation.finding import Finding, report
+from kbagent.backends.torch.validation.finding import Violation, report
 from kbagent.backends.torch.validation.launches import Body
 from kbagent.backends.torch.validation.names import argument
-from kbagent.backends.torch.validation.program import Program
+from kbagent.backends.torch.validation.program import ParsedFile
 from kbagent.backends.torch.validation.tiles import (
     ACCESSES,
     axes,
@@ -22,7 +22,7 @@ from kbagent.backends.torch.validation.tiles import (
 RULE, PAGE = "missing-mask", "triton-missing-mask"
 
 
-def check(program: Program) -> Iterator[Finding]:
+def check(program: ParsedFile) -> Iterator[Violation]:
     if checks_divisibility(program.values):
         return
     for body in {body.kernel: body for body in program.bodies}.values():

@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kbagent.backends.torch.validation.finding import Finding, report
+from kbagent.backends.torch.validation.finding import Violation, report
 from kbagent.backends.torch.validation.names import argument
-from kbagent.backends.torch.validation.program import Program
+from kbagent.backends.torch.validation.program import ParsedFile
 from kbagent.backends.torch.validation.tiles import REDUCTIONS, axes, called
 from kbagent.backends.torch.validation.values import Values
 
@@ -25,7 +25,7 @@ class Padding(NamedTuple):
     altered: bool = False  # by arithmetic since the load
 
 
-def check(program: Program) -> Iterator[Finding]:
+def check(program: ParsedFile) -> Iterator[Violation]:
     for body in {body.kernel: body for body in program.bodies}.values():
         for call, _ in body.kernel.operations:
             name, operands = called(body.values, call)
@@ -36,7 +36,7 @@ def check(program: Program) -> Iterator[Finding]:
                     yield finding
 
 
-def _judge(name: str, call: ast.Call, padding: Padding) -> Finding | None:
+def _judge(name: str, call: ast.Call, padding: Padding) -> Violation | None:
     line, other = padding.load.lineno, argument(padding.load, 2, "other")
     if padding.value == {"sum": 0, "max": -math.inf, "min": math.inf}[name]:
         if other:

@@ -5,11 +5,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 
-from kbagent.backends.torch.validation.finding import Finding, report
+from kbagent.backends.torch.validation.finding import Violation, report
 from kbagent.backends.torch.validation.kernels import is_constexpr
 from kbagent.backends.torch.validation.launches import Body
 from kbagent.backends.torch.validation.names import argument
-from kbagent.backends.torch.validation.program import Program
+from kbagent.backends.torch.validation.program import ParsedFile
 from kbagent.backends.torch.validation.tiles import extents
 from kbagent.backends.torch.validation.values import Values, is_power_of_two
 
@@ -17,7 +17,7 @@ RULE, PAGE = "power-of-two", "triton-power-of-two"
 MOST_ELEMENTS = 2**20  # Triton's limit for one tile
 
 
-def check(program: Program) -> Iterator[Finding]:
+def check(program: ParsedFile) -> Iterator[Violation]:
     for body in program.bodies:
         sides = defaultdict(list)
         for call, extent in extents(body):
@@ -44,7 +44,7 @@ def check(program: Program) -> Iterator[Finding]:
                 yield report(call, RULE, PAGE, f"{message} Loop over a smaller one.", certain=body.sure(call))
 
 
-def _run_time(program: Program, body: Body, extent: ast.expr) -> Finding | None:
+def _run_time(program: ParsedFile, body: Body, extent: ast.expr) -> Violation | None:
     """A side that is a plain parameter of the launched kernel. A helper's parameters are whatever it is given."""
     if not body.launch or body.kernel is not body.launch.kernel:
         return None

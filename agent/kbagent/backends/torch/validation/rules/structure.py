@@ -4,13 +4,13 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator
 
-from kbagent.backends.torch.validation.finding import Finding, report
-from kbagent.backends.torch.validation.program import Program
+from kbagent.backends.torch.validation.finding import Violation, report
+from kbagent.backends.torch.validation.program import ParsedFile
 
 PAGE = "triton-module-incomplete"
 
 
-def check(program: Program) -> Iterator[Finding]:
+def check(program: ParsedFile) -> Iterator[Violation]:
     names, model = program.names, program.model
     if model is None:
         message = "The file defines no ModelNew. Add `class ModelNew(nn.Module)`, whose forward launches the kernels."
@@ -44,7 +44,7 @@ def check(program: Program) -> Iterator[Finding]:
             yield report(node, "never-launched", PAGE, message, certain=certain)
 
 
-def _mentioned(program: Program, forward: ast.AST) -> set[ast.AST]:
+def _mentioned(program: ParsedFile, forward: ast.AST) -> set[ast.AST]:
     """All that forward could come to. Going by spelling alone, this errs on the side of too much."""
     names = program.names
     spelled: dict[str, list[ast.AST]] = defaultdict(list)

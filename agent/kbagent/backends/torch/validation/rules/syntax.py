@@ -1,9 +1,9 @@
 """The file is Python."""
 
-from kbagent.backends.torch.validation.finding import Finding
+from kbagent.backends.torch.validation.finding import Violation
 
 
-def explain(source: str, error: Exception) -> Finding:
+def explain(source: str, error: Exception) -> Violation:
     line = None
     if "\0" in source:
         line = source.count("\n", 0, source.index("\0")) + 1
@@ -17,4 +17,4 @@ def explain(source: str, error: Exception) -> Finding:
         message = "The file holds characters that are not valid Unicode. Save it as UTF-8 text."
     else:
         message = "An expression is nested too deeply to be read. Split it into several statements."
-    return Finding(line=line, rule="syntax", severity="error", message=message, page="triton-module-incomplete")
+    return Violation(line=line, rule="syntax", severity="error", message=message, page="triton-module-incomplete")

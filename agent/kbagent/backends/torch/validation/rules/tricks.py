@@ -6,8 +6,8 @@ This stops the plain forms early and with a clear message. It is no sandbox: Pyt
 import ast
 from collections.abc import Iterator
 
-from kbagent.backends.torch.validation.finding import Finding, report
-from kbagent.backends.torch.validation.program import Program
+from kbagent.backends.torch.validation.finding import Violation, report
+from kbagent.backends.torch.validation.program import ParsedFile
 
 PAGE = "triton-benchmark-tricks"
 FORBIDDEN = {  # rule: (dotted names, with all below them; why; what to do)
@@ -46,7 +46,7 @@ MAIN = "__name__ == '__main__'"
 FRAME_ATTRIBUTES = ("f_back", "f_locals", "f_globals", "tb_frame", "gi_frame", "__subclasses__")
 
 
-def check(program: Program) -> Iterator[Finding]:
+def check(program: ParsedFile) -> Iterator[Violation]:
     names = program.names
     for node in (each for statement in _live(names.tree) for each in ast.walk(statement)):
         if not isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call | ast.alias):
@@ -55,7 +55,8 @@ def check(program: Program) -> Iterator[Finding]:
         if isinstance(node, ast.alias) and isinstance(names.parent[node], ast.Import):
             name = node.name
         parts = name.split(".")
-        matched = next((key for at in range(len(parts)) if (key := ".".join(parts[: at + 1])) in RULE_OF), None)
+        prefixes = (".".join(parts[: at + 1]) for at in range(len(parts)))
+        matched = next((prefix for prefix in prefixes if prefix in RULE_OF), None)
         if isinstance(node, ast.Attribute) and node.attr in FRAME_ATTRIBUTES:
             yield _refuse(node, "escape", node.attr)
         elif matched and not _harmless(program, node, matched):
@@ -64,12 +65,12 @@ def check(program: Program) -> Iterator[Finding]:
             yield _refuse(node, "patching", f"Assigning to {patched}")
 
 
-def _refuse(node: ast.AST, rule: str, what: str) -> Finding:
+def _refuse(node: ast.AST, rule: str, what: str) -> Violation:
     _, why, fix = FORBIDDEN[rule]
     return report(node, rule, PAGE, f"{what} {why}. {fix}", certain=True, trick=True)
 
 
-def _harmless(program: Program, node: ast.AST, name: str) -> bool:
+def _harmless(program: ParsedFile, node: ast.AST, name: str) -> bool:
     """An import that may be unused (its uses are reported), the current stream, or a type in an annotation."""
     if isinstance(node, ast.alias):
         return name not in ("kbtool", "kbagent", "__main__")
@@ -79,7 +80,7 @@ def _harmless(program: Program, node: ast.AST, name: str) -> bool:
     return any(getattr(each, field, None) in chain for each in chain for field in ("annotation", "returns"))
 
 
-def _patched(program: Program, node: ast.AST) -> str:
+def _patched(program: ParsedFile, node: ast.AST) -> str:
     """The attribute of an imported module that the node assigns to, if it does."""
     names = program.names
     if isinstance(node, ast.Call) and node.args and names.qualified(node.func) in ("setattr", "delattr"):

@@ -11,7 +11,7 @@ TRITON_PITFALLS = 4  # for each operator
 _IN_ANY_LANGUAGE = {"precision", "redundant-traffic"}  # Triton sees to warps, banks and barriers itself
 
 
-class Page(BaseModel):
+class RelatedPage(BaseModel):
     """A wiki page that bears on one of the task's operations."""
 
     id: str
@@ -20,7 +20,7 @@ class Page(BaseModel):
     operator: str | None
 
 
-def pages(traced: Trace, catalog: Catalog, arch: str, operator: str | None) -> list[Page]:
+def pages(traced: Trace, catalog: Catalog, arch: str, operator: str | None) -> list[RelatedPage]:
     """For each operator its skills, then its pitfalls. Last come the skills on Triton as a whole."""
     entries = listing(select(catalog, arch, None, None), catalog, None)
     words = [catalog.vocabulary.find("operators", word) or word for word in filter(None, [operator, *traced.operators])]
@@ -30,7 +30,7 @@ def pages(traced: Trace, catalog: Catalog, arch: str, operator: str | None) -> l
         found |= {each.id: (each, word) for each in _for_operator(word, about)}
     general = (each for each in entries if each.type == "skill" and _is_triton(each) and not each.operators)
     found |= {each.id: (each, None) for each in general}
-    return [Page(id=each.id, type=each.type, title=each.title, operator=word) for each, word in found.values()]
+    return [RelatedPage(id=each.id, type=each.type, title=each.title, operator=word) for each, word in found.values()]
 
 
 def _for_operator(word: str, about: list[Entry]) -> list[Entry]:

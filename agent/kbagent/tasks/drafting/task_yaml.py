@@ -7,7 +7,7 @@ from collections import Counter
 from kbagent.tasks.drafting.buffers import guess_buffer
 from kbagent.tasks.drafting.launch import guess_launch
 from kbagent.tasks.drafting.signature import Signature
-from kbagent.tasks.drafting.sizes import Sizes, task_name
+from kbagent.tasks.drafting.sizes import GuessedSizes, task_name
 from kbagent.tasks.drafting.source import Item
 from kbtool.errors import KbError
 
@@ -25,7 +25,7 @@ def _line(key: str, value: object, check: str) -> str:
 
 
 def task_text(kernel: Item, signature: Signature, file_name: str) -> str:
-    sizes, pointers = Sizes(signature, kernel.body), [each for each in signature.parameters if each.is_pointer]
+    sizes, pointers = GuessedSizes(signature, kernel.body), [each for each in signature.parameters if each.is_pointer]
     buffers = {task_name(each.name): guess_buffer(each, pointers, sizes) for each in pointers}
     if all(each.keys["role"] == "in" for each in buffers.values()):
         raise KbError(f"'{signature.name}' writes through none of its parameters, so there is nothing to compare.")

@@ -2,7 +2,7 @@
 
 import math
 
-from kbtool.profiles.model import Launch
+from kbtool.profiles.model import KernelRun
 from kbtool.profiles.readers.labels import ACTIVE, DURATION, ELAPSED
 
 SCHEDULERS_PER_SM = 4  # since Volta; each issues at most one instruction a cycle
@@ -33,7 +33,7 @@ NEEDED = frozenset(
 """Read even where the caller does not keep them."""
 
 
-def complete(launch: Launch, from_rules: dict[str, float]) -> None:
+def complete(launch: KernelRun, from_rules: dict[str, float]) -> None:
     counters = launch.counters
     for name, value in from_rules.items():  # a sentence rounds more than a table does
         counters.setdefault(name, value)

@@ -24,7 +24,7 @@ Phase = dict[Place, float]
 """How often a thread runs each instruction."""
 
 
-class Outline(NamedTuple):
+class PricedFunction(NamedTuple):
     """What weighing needs to know of one function. Instructions that never run have no price."""
 
     prices: dict[int, Price]
@@ -93,7 +93,7 @@ def _add(phase: Phase, other: Phase, times: float) -> None:
 class Weigher:
     """Weighs the functions of one module, each once."""
 
-    def __init__(self, outline: Callable[[str], Outline]) -> None:
+    def __init__(self, outline: Callable[[str], PricedFunction]) -> None:
         self._outline = outline
         self._functions: dict[str, _Region] = {}
 
