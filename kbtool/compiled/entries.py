@@ -19,10 +19,8 @@ from kbtool.pages.vocabulary import normal
 def runs(evidence: Evidence) -> list[Run]:
     found = []
     for record in evidence.current.values():
-        shown, scope = (
-            shown_values(evidence.probe.spec, record),
-            ProbeScope(evidence.probe.spec, record.card, record.rows),
-        )
+        shown = shown_values(evidence.probe.spec, record)
+        scope = ProbeScope(evidence.probe.spec, record.card, record.rows)
         numbers = {name: scope[name] for name in shown if not isinstance(scope[name], str)}
         found.append(Run(record.card.name, record.card.arch, record.card.sm_count, shown, numbers))
     return found

@@ -77,10 +77,8 @@ class Compiled:
             raise KbError(f"'{launch.kernel}' takes {len(parameters)} arguments, not {len(launch.args)}. Mend `args`.")
         for (letter, bits, count), argument, text in zip(parameters, launch.args, launch.spec.args, strict=True):
             size_bytes = int(bits) // 8 * int(count or 1)
-            given_bytes, is_float = (
-                (_TENSOR_MAP_BYTES if isinstance(argument, PlannedTensorMap) else _POINTER_BYTES),
-                False,
-            )
+            given_bytes = _TENSOR_MAP_BYTES if isinstance(argument, PlannedTensorMap) else _POINTER_BYTES
+            is_float = False
             if isinstance(argument, Scalar):
                 given_bytes, is_float = _SCALAR_BYTES[argument.kind], argument.kind in ("float", "double")
             if size_bytes != given_bytes or (letter != "b" and is_float != (letter == "f")):
