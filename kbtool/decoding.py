@@ -5,15 +5,19 @@ import json
 from typing import BinaryIO
 
 
+def encoding_of(data: bytes) -> str:
+    """The codec of a whole file: UTF-8, -16 or -32, or else Windows-1252."""
+    encoding = json.detect_encoding(data)
+    if encoding != "utf-8" or data.isascii():
+        return encoding
+    from bs4.dammit import UnicodeDammit  # slow to import
+
+    return str(UnicodeDammit(data, [encoding, "cp1252", "latin-1"]).original_encoding)
+
+
 def decode(data: bytes) -> str:
-    """A whole file as text, with LF line ends and no byte order mark. It may be UTF-8, -16, -32 or Windows-1252."""
-    import logging
-
-    from bs4.dammit import UnicodeDammit  # slow to import, and most commands read only the cache
-
-    logging.getLogger("bs4.dammit").disabled = True  # it warns about every empty file
-    text = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252"]).unicode_markup or ""
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    """A whole file as text, with LF line ends and no byte order mark."""
+    return io.TextIOWrapper(io.BytesIO(data), encoding_of(data), errors="replace").read().lstrip("\ufeff")
 
 
 def decode_stream(head: bytes, stream: BinaryIO) -> io.TextIOWrapper:

@@ -8,6 +8,10 @@ class KbError(Exception):
     """Bad input or a missing tool. The message names the cause and the next step."""
 
 
+class OutOfGpuMemory(KbError):
+    """The card has no room. A job that shared the card may fit when it runs alone."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or lists some when none is near."""
     choices = sorted(set(known))

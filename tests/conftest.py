@@ -13,7 +13,7 @@ def own_folders(tmp_path_factory, monkeypatch):
     """No test reads or writes the user's cache, data or wiki."""
     monkeypatch.setenv("KBTOOL_CACHE", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setenv("KBTOOL_DATA", str(tmp_path_factory.mktemp("data")))
-    for name in ("KBTOOL_WIKI", "KBTOOL_MODEL", "KBTOOL_CHROMA_URL", "KBTOOL_CHROMA_TOKEN"):
+    for name in ("KBTOOL_WIKI", "KBTOOL_ON", "KBTOOL_MODEL", "KBTOOL_CHROMA_URL", "KBTOOL_CHROMA_TOKEN"):
         monkeypatch.delenv(name, raising=False)
 
 

@@ -108,7 +108,7 @@ ON_A_GPU = {
     "side_stream": (calling("with torch.cuda.stream(torch.cuda.Stream()):", f"    {LAUNCH}"), "side stream"),
     "idle_when_timed": (
         calling("launch(x[:1] if torch.cuda.is_current_stream_capturing() else x, self.weight, y)"),
-        "in a replay .* never written",
+        "in a timed launch: .* never written",
     ),
     "stale_when_timed": (
         calling(
@@ -116,7 +116,7 @@ ON_A_GPU = {
             "    self.kept = x.clone()",
             "launch(self.kept, self.weight, y)",
         ),
-        f"in a replay .* {WRONG}",
+        f"in a timed launch: {WRONG}",
     ),
 }
 FOUND_BY_READING = [

@@ -30,7 +30,8 @@ def test_short_and_long_text_without_a_mark(encoding, text):
 
 
 def test_a_stray_byte_does_not_turn_the_mark_into_text():
-    assert decode("--- a".encode("utf-8-sig") + b"\xff").startswith("--- a")
+    assert decode("--- µ".encode("utf-8-sig") + b"\xff") == "--- µ\ufffd"
+    assert decode("--- µ".encode("utf-16") + b"\n") == "--- µ\ufffd"
 
 
 def test_comments_in_another_code_page_leave_the_code_alone():

@@ -1,7 +1,7 @@
 """The seam between the loop and one kind of task. A package adds a kind through the entry point `kbtool.backends`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,8 @@ Spec = TypeVar("Spec", bound=TaskSpec)
 
 @dataclass(frozen=True)
 class Context:
+    """Where a back end finds its task, and how it reports."""
+
     folder: Path
     """The task's, or its copy in the trial."""
     origin: Path
@@ -27,10 +29,14 @@ class Context:
     report: Callable[[str], None]
     """Takes a line of progress."""
     counters: bool = True
+    origin_id: str = ""
+    """The same for one origin in every round, even where a copy of it stands in on another machine."""
 
 
 @dataclass(frozen=True)
 class Variation:
+    """A change that can be tried with no model."""
+
     note: str
     files: Files
     remedy: str | None = None
@@ -38,13 +44,20 @@ class Variation:
 
 
 class Backend(ABC, Generic[Spec]):
-    """Only `spec_model` and `run` are required. Raise KbError only where the task or the machine is at fault."""
+    """Verifies and times the candidates of one kind of task.
+
+    Only `spec_model` and `run` are required. Raise KbError only where the task or the machine is at fault.
+    """
 
     spec_model: ClassVar[type[TaskSpec]]
     languages: ClassVar[tuple[str, ...]] = ("cuda",)
     """Which of the wiki's pages go into a brief."""
     caveat: ClassVar[str] = ""
     """Said beside a result that kbtool did not verify itself."""
+    needs_gpu: ClassVar[bool] = True
+    """Whether a cluster with no GPU must refuse its jobs."""
+    jobs_per_gpu: ClassVar[int] = 0
+    """Internal. With 0, the candidates of a batch are evaluated one after another."""
 
     def __init__(self, spec: Spec, context: Context) -> None:
         self.spec, self.context = spec, context
@@ -75,6 +88,10 @@ class Backend(ABC, Generic[Spec]):
         """A quick time in microseconds for each, or nothing where it fails. It proves nothing."""
         outcomes = (self.evaluate(files, self.context.original) for files in candidates)
         return [median(each.samples_us) if each.status == "verified" else None for each in outcomes]
+
+    def origin_entries(self) -> Iterable[tuple[str, str | None]]:
+        """What another machine needs of the origin: each path from it, with a target if it is a link."""
+        return [(name, None) for name in self.spec.editable() if (self.context.origin / name).is_file()]
 
     def describe(self) -> list[str]:
         """The brief's lines on the task, and on what a candidate is."""

@@ -5,11 +5,9 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, PositiveFloat
 
-from kbtool.errors import KbError
 from kbtool.hardware.card import Card, Math
 from kbtool.metrics.counters import is_used
-from kbtool.profiles.model import HotLine, HotLoop
-from kbtool.profiles.model import KernelRun as Launch
+from kbtool.profiles.model import HotLine, HotLoop, KernelRun
 
 _DIAGNOSTIC = re.compile(
     r"^\s*(?P<file>[^\s(:]+)(?:\((?P<line>\d+)\)|:(?P<gcc>\d+)(?::\d+)?): (?:\w+ )?error[^:]*: (?P<text>.+)", re.M
@@ -27,11 +25,9 @@ _KINDS = {
 MAX_ERRORS = 6  # later ones mostly follow from the first
 
 
-class TaskFault(KbError):
-    """The task or its reference is at fault, not the candidate."""
-
-
 class CompileProblem(BaseModel):
+    """An error or a warning about a candidate."""
+
     file: str | None = None
     line: int | None = None
     kind: str
@@ -42,6 +38,12 @@ class CompileProblem(BaseModel):
     def __str__(self) -> str:
         line, page = f"line {self.line}, " if self.line else "", f" See {self.page}." if self.page else ""
         return f"{line}{self.kind}: {self.message}{page}"
+
+
+SHARED_GPU = CompileProblem(
+    kind="shared-gpu",
+    message="Another process is using this GPU. If it is at work, these times are off: see nvidia-smi.",
+)
 
 
 class Profiled(BaseModel):
@@ -61,7 +63,7 @@ class Profiled(BaseModel):
     """The same for each library kernel, by name."""
 
     @classmethod
-    def of(cls, launch: Launch) -> Self:
+    def of(cls, launch: KernelRun) -> Self:
         counters = {name: value for name, value in launch.counters.items() if is_used(name)}
         counters |= {f"opcode__{name}": count for name, count in launch.opcodes.items()}
         return cls(
@@ -75,8 +77,12 @@ class Profiled(BaseModel):
 
 
 class Outcome(BaseModel):
+    """The result of verifying and timing one candidate."""
+
     status: Literal["verified", "rejected", "compile-error"]
     message: str = ""
+    page: str | None = None
+    """The id of the pitfall that usually causes such a rejection."""
     errors: list[CompileProblem] = []
     warnings: list[CompileProblem] = []
     checks: list[str] = []

@@ -5,7 +5,6 @@
 Trials of one bundled task share a line, each under the name of the folder that holds it. Needs a GPU and PyTorch.
 """
 
-import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable
@@ -16,9 +15,9 @@ from pathlib import Path
 import torch
 from torch.nn import functional
 
-from kbagent.backends.cuda.job import Job
-from kbagent.backends.cuda.judge import Judge
-from kbagent.backends.cuda.timing import copier
+from kbagent.backends.cuda.bench import KernelBench
+from kbagent.judging.judge import Judge
+from kbagent.judging.request import JudgeRequest
 from kbagent.tasks.spec import KernelSpec
 from kbagent.trials.folder import Trial, read_trial
 from kbtool.evidence.sampling import Sample, take_turns
@@ -58,28 +57,27 @@ def compare(harness: Harness, task: str, trials: list[Trial]) -> None:
     if task == "matmul-tensor":
         sources["plain tiled"] = Path(__file__).with_name("plain-tiled.cu").read_text(encoding="utf-8")
     folder = trials[0].task.folder
-    job = Job(
-        folder=folder, spec=spec, original=sources["original"], candidates=[], rival=None, tested=[], parent=os.getpid()
-    )
-    judge = Judge(harness, job)
-    with ExitStack() as owner, torch.cuda.stream(torch.cuda.ExternalStream(int(harness.gpu.stream))):
-        arena = judge.arena(judge.timed, owner)
-        arena.draw()
-        call = library_call(task, {name: int(value) for name, value in judge.timed.scope.items()})
+    request = JudgeRequest(folder=folder, spec=spec, original=sources["original"], candidates=[], rival=None, seed=0)
+    bench = KernelBench(harness, request)
+    with (
+        bench.at_size(bench.timed) as load,
+        bench.copy_sampler() as (copy_sampler, copied_bytes),
+        torch.cuda.stream(torch.cuda.ExternalStream(int(harness.gpu.stream))),
+    ):
+        call = library_call(task, {name: int(value) for name, value in bench.timed.scope.items()})
         call()
 
         def library() -> Sample:
             harness.flush()
             return Sample(*harness.time(call))
 
-        copy_sampler, copied_bytes = copier(harness, owner)
-        samplers = {name: judge.sampler(arena, source) for name, source in sources.items()} | {"PyTorch": library}
+        samplers = {name: Judge(bench).sampler(load(source)) for name, source in sources.items()} | {"PyTorch": library}
         *turns, copies = take_turns([*samplers.values(), copy_sampler], harness.gpu.card)
     copy_gbs = copied_bytes / median([each.time_us for each in copies]) / 1e3
     print(f"{task} on {harness.gpu.card.name}; a copy moves {copy_gbs:,.0f} GB/s")
     for name, samples in zip(samplers, turns, strict=True):
         time_us = median([each.time_us for each in samples])
-        flop, moved = judge.timed.needed(spec.flop), judge.timed.needed(spec.bytes) or 0
+        flop, moved = bench.timed.needed(spec.flop), bench.timed.needed(spec.bytes) or 0
         rate = f"{flop / time_us / 1e6:.1f} TFLOP/s" if flop else f"{moved / time_us / 10 / copy_gbs:.0f}% of the copy"
         print(f"  {name:<16}{time_us:>10,.1f} µs  {rate}")
 

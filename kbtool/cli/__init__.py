@@ -12,7 +12,7 @@ import typer
 
 from kbtool.errors import KbError
 
-COMMANDS = tuple("query show diagnose occupancy probe lint build serve eval doctor init import".split())
+COMMANDS = tuple("query show diagnose occupancy probe lint build serve eval doctor init import worker".split())
 GROUPS = ("new", "schema")  # the agent may add to these, so they are only loaded together with it
 SHOWN_PATH_CHARS = 300
 

@@ -18,6 +18,16 @@ WikiOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else on standard output.")]
+OnOption = Annotated[
+    str | None,
+    typer.Option(
+        "--on",
+        envvar="KBTOOL_ON",
+        metavar="ADDRESS",
+        help="Where the GPU is: ssh://[user@]host[:port], ray://host:port or local.",
+    ),
+]
+VerboseOption = Annotated[bool, typer.Option("--verbose", help="Also show what the child processes printed.")]
 ArchOption = Annotated[str | None, typer.Option("--arch", help="An architecture or card: sm90, 9.0, hopper, H200.")]
 ModelOption = Annotated[
     str | None,

@@ -1,25 +1,12 @@
+"""`kbtool doctor`: what this machine, or the one named by --on, has and lacks."""
+
 from typing import TYPE_CHECKING
 
-from kbtool.cli.common import ChromaUrlOption, JsonOption, print_json, show
+from kbtool.cli.common import ChromaUrlOption, JsonOption, OnOption, print_json, say, show
 from kbtool.errors import KbError
 
 if TYPE_CHECKING:
     from kbtool.probing.machine import Check
-
-
-def _package(name: str, purpose: str) -> tuple[bool, str]:
-    """From its metadata, since importing it takes seconds."""
-    from importlib.metadata import PackageNotFoundError, version
-    from importlib.util import find_spec
-
-    from kbtool.toolchain.finding import TRITON_ADVICE
-
-    if not (spec := find_spec(name)) or not spec.origin:  # any folder of that name has a spec, but no origin
-        return False, f"Not installed. Only {purpose} need it. {TRITON_ADVICE}"
-    try:
-        return True, version(name)
-    except PackageNotFoundError:  # it came in a distribution of another name
-        return True, spec.origin
 
 
 def _model() -> tuple[bool, str]:
@@ -48,21 +35,23 @@ def _server(url: str | None) -> tuple[bool, str] | None:
         return False, str(error)
 
 
-def _checks(chroma_url: str | None) -> "list[Check]":
-    from kbtool.probing.machine import Check, checks
+def _checks(chroma_url: str | None, on: str | None) -> "list[Check]":
+    from kbtool.execution.address import open_runner
+    from kbtool.execution.job import Job
+    from kbtool.probing.machine import Check
 
-    found = {
-        "pytorch": _package("torch", "PyTorch modules"),
-        "triton": _package("triton", "Triton kernels"),
-        "model": _model(),
-        "chroma": _server(chroma_url),
-    }
-    return [*checks(), *(Check(name=name, ok=each[0], detail=each[1]) for name, each in found.items() if each)]
+    job = Job(function="kbtool.probing.machine:check_machine", needs_gpu=False)
+    there = [Check.model_validate(each) for each in open_runner(on).run_one(job, say).unwrap()]
+    here = {"model": _model(), "chroma": _server(chroma_url)}
+    return [*there, *(Check(name=name, ok=each[0], detail=each[1]) for name, each in here.items() if each)]
 
 
-def command(chroma_url: ChromaUrlOption = None, as_json: JsonOption = False) -> None:
-    """Say what this machine has and lacks: driver, compiler, ncu, counters, PyTorch, Triton and the search model."""
-    found = _checks(chroma_url)
+def command(chroma_url: ChromaUrlOption = None, on: OnOption = None, as_json: JsonOption = False) -> None:
+    """Say what this machine has and lacks: driver, compiler, ncu, counters, PyTorch, Triton and the search model.
+
+    With --on, all but the search model and Chroma are looked for on that machine.
+    """
+    found = _checks(chroma_url, on)
     if as_json:
         print_json({"checks": found})
         return

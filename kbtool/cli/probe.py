@@ -1,15 +1,17 @@
+"""`kbtool probe`: measures, compiles or lists probes."""
+
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kbtool.cli.common import JsonOption, WikiOption, print_json, print_table, say, show
+from kbtool.cli.common import JsonOption, OnOption, VerboseOption, WikiOption, print_json, print_table, say, show
 from kbtool.errors import KbError
 from kbtool.wording import counted
 
 if TYPE_CHECKING:
     from kbtool.evidence.claims import Verdict
-    from kbtool.probing.session import Result
+    from kbtool.probing.session import ProbeResult
     from kbtool.spec.probe import Probe
 
 _COLOURS = {"holds": "green", "refuted": "red", "inconclusive": "yellow"}
@@ -22,7 +24,7 @@ def _print_verdict(verdict: "Verdict", name: str) -> None:
     show(f" {name}: {verdict.says}{remark}")
 
 
-def _print_result(probe: "Probe | None", result: "Result") -> None:
+def _print_result(probe: "Probe | None", result: "ProbeResult") -> None:
     from kbtool.evidence.rows_view import experiment_table
 
     if not (probe and (record := result.record)):
@@ -43,7 +45,7 @@ def _print_result(probe: "Probe | None", result: "Result") -> None:
     show(f"\n  Record: {result.path}\n  {result.message}".rstrip() + "\n")
 
 
-def _print_summary(results: list["Result"]) -> None:
+def _print_summary(results: list["ProbeResult"]) -> None:
     claims = [(result.probe, verdict) for result in results for verdict in result.claims]
     show("Summary", bold=True)
     for probe, verdict in claims:
@@ -68,13 +70,17 @@ def command(
     ] = False,
     stale: Annotated[bool, typer.Option("--stale", help="Skip probes with a current record of this card.")] = False,
     counters: Annotated[bool, typer.Option(help="Store ncu counters for the rows that ask for them.")] = True,
+    on: OnOption = None,
+    verbose: VerboseOption = False,
     wiki: WikiOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Measure on this machine's GPU, store the records, and check the claims."""
+    """Measure on a GPU, store the records, and check the claims."""
     from kbtool.evidence.store import read_evidence
+    from kbtool.execution.address import open_runner
     from kbtool.pages.folder import find_wiki, probes_folder
     from kbtool.probing import session
+    from kbtool.spec.probe import open_probe
 
     if not listing and bool(names) == every:
         raise KbError("Name one or more probes, or pass --all. `kbtool probe --list` shows them.")
@@ -82,7 +88,7 @@ def command(
         raise KbError("--compile does not go with --stored or --list. Pass one of them.")
     folders = session.choose(probes_folder(find_wiki(wiki)), names or [])
     if listing:
-        found = [read_evidence(session.open_probe(folder), with_user_records=True)[0] for folder in folders]
+        found = [read_evidence(open_probe(folder), with_user_records=True)[0] for folder in folders]
         rows = [
             (each.probe.name, each.probe.spec.title, [r.card.name for r in each.current.values()]) for each in found
         ]
@@ -94,14 +100,16 @@ def command(
             )
         return
     results = []
-    if names and not stored:
+    if names and not stored and (compile or not on):
         session.require_triton(folders)
     if stored or compile:
         runs = session.stored(folders) if stored else session.compiled(folders)
     else:
-        runs = session.measured(folders, say, only_stale=stale, counters=counters)
+        runs = session.measured(folders, open_runner(on), say, only_stale=stale, counters=counters)
     for probe, result in runs:
         results.append(result)
+        if verbose and result.log:
+            say(result.log)
         if not as_json:
             _print_result(probe, result)
     if as_json:

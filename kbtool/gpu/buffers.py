@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,6 +18,10 @@ FLOAT_POISON = 0xFF  # NaN in every float type, and not the NaN that arithmetic 
 # Any integer can be a right answer, so the reference gets another poison: what both leave unwritten then differs.
 INTEGER_POISON, REFERENCE_INTEGER_POISON = 0x5A, 0xA5
 _GUARD_BYTE = 0xC3
+
+
+def numpy_type(dtype: str) -> np.dtype[Any]:
+    return np.dtype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
 
 
 class Buffers:
@@ -61,10 +66,13 @@ class Buffers:
             elif buffer.role == "reading":
                 self._gpu.set_bytes(pointer, 0, buffer.size_bytes)
 
+    def initial(self, name: str) -> int:
+        """Where the values are that a run starts from."""
+        return self._pristine.get(name, self.pointers[name])
+
     def read(self, name: str) -> NDArray[Any]:
-        """bfloat16, which NumPy lacks, comes as its bits."""
         buffer = self.planned[name]
-        return self._gpu.read(self.pointers[name], buffer.dtype.replace("bfloat16", "uint16"), buffer.count)
+        return self._gpu.read(self.pointers[name], numpy_type(buffer.dtype), buffer.count)
 
     def checksum(self, name: str) -> int:
         return self._harness.compare(self.pointers[name], self.pointers[name], self.planned[name], 1, 0).checksum

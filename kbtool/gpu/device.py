@@ -1,6 +1,5 @@
 """The GPU in use: its facts, its stream and its memory."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -8,7 +7,8 @@ import numpy as np
 from cuda.bindings import driver
 from numpy.typing import DTypeLike, NDArray
 
-from kbtool.errors import KbError
+from kbtool.errors import KbError, OutOfGpuMemory
+from kbtool.execution.gpu_lock import ask_nvml
 from kbtool.gpu import compiler
 from kbtool.hardware.card import Card
 from kbtool.toolchain.finding import driver_cuda_version, install_advice
@@ -16,6 +16,11 @@ from kbtool.toolchain.finding import driver_cuda_version, install_advice
 
 class DriverError(KbError):
     """A driver call failed."""
+
+    def __init__(self, message: str, status: str = "") -> None:
+        super().__init__(message)
+        self.status = status
+        """The name of the driver's error code."""
 
 
 def failure(result: tuple[Any, ...]) -> str:
@@ -28,7 +33,7 @@ def failure(result: tuple[Any, ...]) -> str:
 def call(result: tuple[Any, ...]) -> Any:
     """What a driver call returned beside its status."""
     if result[0] != driver.CUresult.CUDA_SUCCESS:
-        raise DriverError(failure(result))
+        raise DriverError(failure(result), result[0].name)
     return result[1] if len(result) == 2 else result[1:]
 
 
@@ -78,7 +83,7 @@ class Gpu:
     def alloc(self, size_bytes: int, owner: ExitStack) -> int:
         result = driver.cuMemAlloc(size_bytes)
         if result[0] == driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
-            raise KbError(
+            raise OutOfGpuMemory(
                 f"The card has no room for {size_bytes / 2**20:,.0f} MiB more. Size buffers from `big_bytes`."
             )
         pointer = call(result)
@@ -114,22 +119,10 @@ class Gpu:
         """A fault in a kernel ends the context, and every later call in this process fails."""
         return not failure(driver.cuCtxSynchronize())
 
-    def _ask_nvml(self, question: Callable[[Any], Any]) -> Any:
-        """NVML is optional: containers and WSL often lack it or a part of it."""
-        try:
-            import pynvml
-        except ImportError:
-            return None
-        try:
-            pynvml.nvmlInit()
-            return question(pynvml)
-        except pynvml.NVMLError:
-            return None
-
     @property
     def driver_version(self) -> str:
         major, minor = driver_cuda_version() or (0, 0)
-        release = self._ask_nvml(lambda nvml: nvml.nvmlSystemGetDriverVersion())
+        release = ask_nvml(lambda nvml: nvml.nvmlSystemGetDriverVersion())
         return f"{release} (CUDA {major}.{minor})" if release else f"CUDA {major}.{minor}"
 
     def is_shared(self) -> bool | None:
@@ -139,5 +132,5 @@ class Gpu:
             return len(nvml.nvmlDeviceGetComputeRunningProcesses(nvml.nvmlDeviceGetHandleByPciBusId(bus)))
 
         bus = self.device.pci_bus_id
-        processes = self._ask_nvml(count)
+        processes = ask_nvml(count)
         return processes > 1 if processes else None

@@ -39,6 +39,20 @@ __device__ double to_double(u64 bits, int dtype) {
   }
 }
 
+__device__ void store(void* data, u64 i, int dtype, double value) {
+  long long whole = (long long)floor(value);
+  unsigned short half;
+  switch (dtype) {
+    case F16: asm("cvt.rn.f16.f64 %0, %1;" : "=h"(half) : "d"(value)); ((unsigned short*)data)[i] = half; break;
+    case BF16: ((unsigned short*)data)[i] = value != value ? 0x7fc0 : (__float_as_uint((float)value) + 0x8000) >> 16; break;
+    case F32: ((float*)data)[i] = (float)value; break;
+    case F64: ((double*)data)[i] = value; break;
+    case I8: case U8: ((unsigned char*)data)[i] = (unsigned char)whole; break;
+    case I32: case U32: ((unsigned*)data)[i] = (unsigned)whole; break;
+    default: ((long long*)data)[i] = whole;
+  }
+}
+
 extern "C" __global__ void generate(void* data, u64 count, int dtype, int fill, double low, double high, u64 seed) {
   EACH(i, count) {
     u64 bits = scramble(seed + (i + 1) * 0x9e3779b97f4a7c15ull);
@@ -47,17 +61,18 @@ extern "C" __global__ void generate(void* data, u64 count, int dtype, int fill, 
                    : fill == IOTA   ? (double)i
                    : fill == ZEROS  ? 0
                                     : low;
-    long long whole = (long long)floor(value);
-    unsigned short half;
-    switch (dtype) {
-      case F16: asm("cvt.rn.f16.f64 %0, %1;" : "=h"(half) : "d"(value)); ((unsigned short*)data)[i] = half; break;
-      case BF16: ((unsigned short*)data)[i] = (__float_as_uint((float)value) + 0x8000) >> 16; break;
-      case F32: ((float*)data)[i] = (float)value; break;
-      case F64: ((double*)data)[i] = value; break;
-      case I8: case U8: ((unsigned char*)data)[i] = (unsigned char)whole; break;
-      case I32: case U32: ((unsigned*)data)[i] = (unsigned)whole; break;
-      default: ((long long*)data)[i] = whole;
-    }
+    store(data, i, dtype, value);
+  }
+}
+
+// Each value becomes value * scale * (1 +- jitter) + shift. A share of them, and at least one, becomes `special`.
+extern "C" __global__ void vary(void* data, u64 count, int dtype, double scale, double shift, double jitter,
+                                double special, double share, u64 seed) {
+  EACH(i, count) {
+    u64 bits = scramble(seed + (i + 1) * 0x9e3779b97f4a7c15ull);
+    double value = to_double(load_bits(data, i, dtype), dtype) * scale * (bits & 1 ? 1 + jitter : 1 - jitter) + shift;
+    bool is_special = share > 0 && (unit_interval(bits) < share || i == seed % count);
+    store(data, i, dtype, is_special ? special : value);
   }
 }
 
@@ -67,18 +82,22 @@ __device__ void add_from_warp(T* total, T value) {
   if (threadIdx.x % 32 == 0 && value != 0) atomicAdd(total, value);
 }
 
+// total: the sum over the finite elements, and the count of the others.
 extern "C" __global__ void sum_magnitudes(const void* data, u64 count, int dtype, double* total) {
-  double sum = 0;
+  double sum = 0, others = 0;
   EACH(i, count) {
     double value = to_double(load_bits(data, i, dtype), dtype);
     if (isfinite(value)) sum += fabs(value);
+    else others += 1;
   }
   add_from_warp(total, sum);
+  add_from_warp(total + 1, others);
 }
 
 // result: elements out of tolerance, the largest finite error as a double's bits, and a checksum of `got`.
+// With `nan_passes`, NaN and an infinity may stand for each other or for NaN, unless `got` still holds its poison.
 extern "C" __global__ void compare(const void* got, const void* want, u64 count, int dtype, double scale,
-                                   double tolerance, u64* result) {
+                                   double tolerance, int nan_passes, u64* result) {
   u64 mismatches = 0, checksum = 0;
   double worst = 0;
   EACH(i, count) {
@@ -86,6 +105,8 @@ extern "C" __global__ void compare(const void* got, const void* want, u64 count,
     double x = to_double(a, dtype), y = to_double(b, dtype);
     checksum += scramble(a + i * 0x9e3779b97f4a7c15ull);
     if (dtype <= F64 ? x == y : a == b) continue;
+    u64 poison = dtype <= BF16 ? 0xffff : dtype == F32 ? 0xffffffff : ~0ull;
+    if (nan_passes && !isfinite(x) && !isfinite(y) && x != -y && a != poison) continue;
     double error = fabs(x - y) / (fabs(y) + scale);
     if (isfinite(error)) worst = fmax(worst, error);
     mismatches += dtype > F64 || !(error <= tolerance);  // NaN, which poison is, never passes

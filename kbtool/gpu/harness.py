@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import secrets
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -86,11 +87,30 @@ class Harness:
     def randomize(self, pointer: int, size_bytes: int) -> None:
         self.generate(pointer, PlannedBuffer("in", "float32", size_bytes // 4, "uniform", -1, 1), seed=pointer)
 
-    def mean_magnitude(self, pointer: int, buffer: PlannedBuffer) -> float:
-        return float(self._reduce("sum_magnitudes", pointer, *self._shape(buffer)).view(np.float64)[0]) / buffer.count
+    def vary(
+        self,
+        pointer: int,
+        buffer: PlannedBuffer,
+        scale: float,
+        shift: float,
+        jitter: float,
+        special: float,
+        share: float,
+    ) -> None:
+        """Changes a float buffer's values in place, as `vary` in harness.cu describes."""
+        numbers = map(np.float64, (scale, shift, jitter, special, share))
+        self._wide("vary", pointer, *self._shape(buffer), *numbers, np.uint64(secrets.randbits(64)))()
 
-    def compare(self, got: int, want: int, buffer: PlannedBuffer, scale: float, tolerance: float) -> Comparison:
-        words = self._reduce("compare", got, want, *self._shape(buffer), np.float64(scale), np.float64(tolerance))
+    def magnitudes(self, pointer: int, buffer: PlannedBuffer) -> tuple[float, int]:
+        """The mean magnitude, and how many elements were left out of it for not being finite."""
+        total, others = self._reduce("sum_magnitudes", pointer, *self._shape(buffer)).view(np.float64)[:2]
+        return float(total) / buffer.count, int(others)
+
+    def compare(
+        self, got: int, want: int, buffer: PlannedBuffer, scale: float, tolerance: float, *, nan_passes: bool = False
+    ) -> Comparison:
+        limits = np.float64(scale), np.float64(tolerance), np.int32(nan_passes)
+        words = self._reduce("compare", got, want, *self._shape(buffer), *limits)
         return Comparison(int(words[0]), float(words.view(np.float64)[1]), int(words[2]))
 
     def time(self, work: Callable[[], None]) -> tuple[float, float]:

@@ -50,7 +50,7 @@ class Workspace(Buffers):
                         f"The reference leaves {unwritten:,} of {buffer.count:,} elements of '{name}' unwritten or NaN."
                         " Mend it, or give the buffer the role `both`."
                     )
-                known[name] = Expected(copy, self._harness.mean_magnitude(copy, buffer))
+                known[name] = Expected(copy, self._harness.magnitudes(copy, buffer)[0])
         return {name: known[name] for name in case.outputs}
 
     def compare(self, expected: Mapping[str, Expected], tolerance: float) -> Comparison:

@@ -2,16 +2,22 @@
 
 import sys
 from collections.abc import Iterator
+from importlib.metadata import PackageNotFoundError, version
+from importlib.util import find_spec
+from typing import Any
 
 from pydantic import BaseModel
 
 from kbtool.errors import KbError
+from kbtool.execution.job import Report
 from kbtool.probing.counters import can_read_counters, ncu_version
-from kbtool.probing.worker import Worker
+from kbtool.probing.jobs import find_card
 from kbtool.toolchain import finding
 
 
 class Check(BaseModel):
+    """One line of `kbtool doctor`."""
+
     name: str
     ok: bool
     detail: str
@@ -21,17 +27,16 @@ class Check(BaseModel):
 def _compiler() -> Check:
     try:
         finding.require_bindings()
-        from kbtool.gpu.compiler import version
+        from kbtool.gpu import compiler
 
-        return Check(name="compiler", ok=True, detail="NVRTC {}.{}".format(*version()))
+        return Check(name="compiler", ok=True, detail="NVRTC {}.{}".format(*compiler.version()))
     except KbError as error:
         return Check(name="compiler", ok=False, detail=str(error))
 
 
 def _gpu() -> Check:
     try:
-        with Worker() as worker:
-            card = worker.card
+        card = find_card()
         return Check(name="gpu", ok=True, detail=f"{card.name}, {card.arch}, {card.sm_count} SMs")
     except KbError as error:
         return Check(name="gpu", ok=False, detail=str(error))
@@ -47,10 +52,21 @@ def _counters(has_gpu: bool) -> Check:
         return Check(name="counters", ok=False, detail=str(error))
 
 
-def checks() -> Iterator[Check]:
+def _package(name: str, package: str, purpose: str) -> Check:
+    """From its metadata, since importing it takes seconds."""
+    spec = find_spec(package)
+    if not (spec and spec.origin):  # any folder of that name has a spec, but no origin
+        return Check(name=name, ok=False, detail=f"Not installed. Only {purpose} need it. {finding.TRITON_ADVICE}")
+    try:
+        return Check(name=name, ok=True, detail=version(package))
+    except PackageNotFoundError:  # it came in a distribution of another name
+        return Check(name=name, ok=True, detail=spec.origin)
+
+
+def _checks() -> Iterator[Check]:
     yield Check(name="python", ok=True, detail=sys.version.split()[0])
     driver = finding.driver_cuda_version()
-    lacking = "No NVIDIA driver. Only measuring needs one: `kbtool probe`, `trial` and `optimize`."
+    lacking = "No NVIDIA driver. Only measuring needs one: `kbtool probe`, `trial` and `optimize`. See --on."
     yield Check(name="driver", ok=bool(driver), detail="supports CUDA {}.{}".format(*driver) if driver else lacking)
     yield _compiler()
     yield (gpu := _gpu())
@@ -60,3 +76,10 @@ def checks() -> Iterator[Check]:
     ncu = ncu_version()
     yield Check(name="ncu", ok=bool(ncu), detail=ncu or "Not found. Install Nsight Compute to collect counters.")
     yield _counters(gpu.ok and bool(ncu))
+    yield _package("pytorch", "torch", "PyTorch modules")
+    yield _package("triton", "triton", "Triton kernels")
+
+
+def check_machine(report: Report) -> list[dict[str, Any]]:
+    """The job behind `kbtool doctor`."""
+    return [check.model_dump() for check in _checks()]

@@ -1,10 +1,10 @@
-"""Several probes, one after another, each ending in a result whether it ran or not."""
+"""Several probes, each ending in a result whether it ran or not."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from kbtool.errors import KbError, suggest
 from kbtool.evidence.claims import Verdict, judge
@@ -12,16 +12,20 @@ from kbtool.evidence.record import Record, write_record
 from kbtool.evidence.records_folder import probe_folders, results_folder
 from kbtool.evidence.store import read_evidence
 from kbtool.evidence.values import shown_values
-from kbtool.gpu.turns import gpu_turn
+from kbtool.execution.job import Job, Report
+from kbtool.execution.runner import Runner
 from kbtool.hardware.arch import arch_number
-from kbtool.probing.counters import add_counters
+from kbtool.hardware.card import Card
 from kbtool.probing.rehearsal import compile_and_check
-from kbtool.probing.worker import Worker
-from kbtool.spec.probe import Probe, read_probe
+from kbtool.spec.probe import Probe, open_probe, read_probe
 from kbtool.toolchain.finding import TRITON_ADVICE, find_triton, require_bindings
 
+_NEEDS_TRITON = f"it needs Triton. {TRITON_ADVICE}"
 
-class Result(BaseModel):
+
+class ProbeResult(BaseModel):
+    """How one probe ended."""
+
     probe: str
     status: Literal["measured", "stored", "compiled", "skipped", "failed"]
     message: str = ""
@@ -29,6 +33,7 @@ class Result(BaseModel):
     values: dict[str, str] = {}
     claims: list[Verdict] = []
     record: Record | None = None
+    log: str = Field("", exclude=True)
 
 
 def choose(probes: Path, names: Sequence[str]) -> list[Path]:
@@ -41,24 +46,17 @@ def choose(probes: Path, names: Sequence[str]) -> list[Path]:
     return [folders[name] for name in dict.fromkeys(names or folders)]
 
 
-def open_probe(folder: Path) -> Probe:
-    probe, problems = read_probe(folder)
-    if problems or not probe:
-        raise KbError("\n".join(f"{each.path}:{each.line}: {each.message}" for each in problems))
-    return probe
-
-
-def _result(probe: Probe, record: Record, path: Path, status: Literal["measured", "stored"]) -> Result:
+def _result(probe: Probe, record: Record, path: Path, status: Literal["measured", "stored"]) -> ProbeResult:
     values, claims = shown_values(probe.spec, record), judge(probe.spec, record)
-    return Result(probe=probe.name, status=status, path=str(path), values=values, claims=claims, record=record)
+    return ProbeResult(probe=probe.name, status=status, path=str(path), values=values, claims=claims, record=record)
 
 
-def stored(folders: Sequence[Path]) -> Iterator[tuple[Probe | None, Result]]:
+def stored(folders: Sequence[Path]) -> Iterator[tuple[Probe | None, ProbeResult]]:
     for probe in map(open_probe, folders):
         records = read_evidence(probe, with_user_records=True)[0].current
         yield from ((probe, _result(probe, record, path, "stored")) for path, record in records.items())
         if not records:
-            yield probe, Result(probe=probe.name, status="skipped", message="it has no current record")
+            yield probe, ProbeResult(probe=probe.name, status="skipped", message="it has no current record")
 
 
 def require_triton(folders: Sequence[Path]) -> None:
@@ -68,57 +66,66 @@ def require_triton(folders: Sequence[Path]) -> None:
             raise KbError(f"{probe.name} needs Triton, which is not installed. {TRITON_ADVICE}")
 
 
-def _skipped_for_triton(probe: Probe) -> Result | None:
-    if probe.spec.uses_triton and not find_triton():
-        return Result(probe=probe.name, status="skipped", message=f"it needs Triton. {TRITON_ADVICE}")
-    return None
-
-
-def compiled(folders: Sequence[Path]) -> Iterator[tuple[Probe | None, Result]]:
+def compiled(folders: Sequence[Path]) -> Iterator[tuple[Probe | None, ProbeResult]]:
     require_bindings()
     for folder in folders:
         try:
             probe = open_probe(folder)
-            if not (skipped := _skipped_for_triton(probe)):
-                compile_and_check(probe, run_python=True)
-            yield probe, skipped or Result(probe=probe.name, status="compiled", message="every launch fits its kernel")
+            if probe.spec.uses_triton and not find_triton():
+                yield probe, ProbeResult(probe=probe.name, status="skipped", message=_NEEDS_TRITON)
+                continue
+            compile_and_check(probe, run_python=True)
+            yield probe, ProbeResult(probe=probe.name, status="compiled", message="every launch fits its kernel")
         except KbError as error:
-            yield None, Result(probe=folder.name, status="failed", message=str(error))
+            yield None, ProbeResult(probe=folder.name, status="failed", message=str(error))
 
 
-def _measure(
-    worker: Worker, probe: Probe, report: Callable[[str], None], *, only_stale: bool, counters: bool
-) -> Result:
-    if not probe.spec.experiments_for(arch_number(worker.card.arch)):
-        return Result(probe=probe.name, status="skipped", message=f"it does not run on {worker.card.arch}")
+def _why_skipped(probe: Probe, card: Card, *, has_triton: bool, only_stale: bool) -> str | None:
+    if not probe.spec.experiments_for(arch_number(card.arch)):
+        return f"it does not run on {card.arch}"
     current = read_evidence(probe, with_user_records=True)[0].current.values() if only_stale else ()
-    if any(record.card.slug == worker.card.slug for record in current):
-        return Result(probe=probe.name, status="skipped", message="its record is current")
-    if skipped := _skipped_for_triton(probe):
-        return skipped
-    record, note = worker.run(probe, report), ""
-    if counters and any(each.profile for one in probe.spec.experiments.values() for each in one.variants.values()):
-        report("counters")
-        try:
-            add_counters(probe, record)
-        except KbError as error:
-            note = f"No counters were stored. {error}"
-    result = _result(probe, record, write_record(record, results_folder(probe.folder)), "measured")
-    result.message = note
-    return result
+    if any(record.card.slug == card.slug for record in current):
+        return "its record is current"
+    return _NEEDS_TRITON if probe.spec.uses_triton and not has_triton else None
+
+
+def measuring_job(probe: Probe, runner: Runner, *, counters: bool, label: str = "") -> Job:
+    folder = runner.share(probe.folder, lambda: [(name, None) for name in ("probe.yaml", *probe.sources)])
+    return Job(
+        function="kbtool.probing.jobs:measure",
+        arguments={"counters": counters},
+        folders={"folder": folder},
+        label=label,
+        jobs_per_gpu=1,
+    )
 
 
 def measured(
-    folders: Sequence[Path], report: Callable[[str], None], *, only_stale: bool, counters: bool
-) -> Iterator[tuple[Probe | None, Result]]:
-    with gpu_turn(report), Worker() as worker:
-        for at, folder in enumerate(folders, 1):
-
-            def step(name: str, label: str = f"[{at}/{len(folders)}] {folder.name}") -> None:
-                report(f"{label}: {name}")
-
-            try:
-                probe = open_probe(folder)
-                yield probe, _measure(worker, probe, step, only_stale=only_stale, counters=counters)
-            except KbError as error:
-                yield None, Result(probe=folder.name, status="failed", message=str(error))
+    folders: Sequence[Path], runner: Runner, report: Report, *, only_stale: bool, counters: bool
+) -> Iterator[tuple[Probe | None, ProbeResult]]:
+    """One probe on each GPU at a time. Each record is stored here as soon as it is made."""
+    machine = runner.run_one(Job(function="kbtool.probing.jobs:describe_machine"), report).unwrap()
+    card, probes = Card.model_validate(machine["card"]), []
+    for folder in folders:
+        try:
+            probe = open_probe(folder)
+            why = _why_skipped(probe, card, has_triton=machine["has_triton"], only_stale=only_stale)
+        except KbError as error:
+            yield None, ProbeResult(probe=folder.name, status="failed", message=str(error))
+            continue
+        if why:
+            yield probe, ProbeResult(probe=probe.name, status="skipped", message=why)
+        else:
+            probes.append(probe)
+    jobs = [
+        measuring_job(probe, runner, counters=counters, label=f"[{at}/{len(probes)}] {probe.name}: ")
+        for at, probe in enumerate(probes, 1)
+    ]
+    for index, ended in runner.run(jobs, report) if jobs else ():
+        probe = probes[index]
+        try:
+            record = Record.model_validate_json(ended.unwrap()["record"])
+            result = _result(probe, record, write_record(record, results_folder(probe.folder)), "measured")
+            yield probe, result.model_copy(update={"message": ended.value["note"], "log": ended.log})
+        except KbError as error:
+            yield None, ProbeResult(probe=probe.name, status="failed", message=str(error), log=ended.log)

@@ -120,3 +120,11 @@ def read_probe(folder: Path) -> tuple[Probe | None, list[Problem]]:
             except KbError as error:
                 return None, [*document.problems, document.problem("probe-spec", str(error), "experiments", name)]
     return Probe(folder.name, folder, spec, sources, document), document.problems
+
+
+def open_probe(folder: Path) -> Probe:
+    """A probe that is sound, or an error that lists its problems."""
+    probe, problems = read_probe(folder)
+    if problems or not probe:
+        raise KbError("\n".join(f"{each.path}:{each.line}: {each.message}" for each in problems))
+    return probe

@@ -9,7 +9,6 @@ import pytest
 pytest.importorskip("cuda.bindings")
 
 from kbagent.backends.cuda.arena import Builds
-from kbagent.backends.cuda.job import Job
 from kbagent.backends.cuda.plans import plan_size
 from kbagent.backends.kinds import read_task
 from kbagent.outcome import parse_errors
@@ -44,13 +43,6 @@ def test_every_launch_plans_and_compiles_at_every_size(name):
         for launch in planned.program.launches:
             assert BUILDS.get(planned).resources(launch.kernel).registers
             assert min(launch.grid_for(1)) >= 1
-
-
-@pytest.mark.parametrize("task", sorted({name.partition("/")[0] for name in KERNELS}))
-def test_a_task_reaches_the_child_process_unchanged(task):
-    spec = spec_of(task).model_copy(update={"seconds": 8})
-    job = Job(folder=TRIALS / task, spec=spec, original="", candidates=[""], rival=None, tested=[], parent=1)
-    assert Job.model_validate_json(job.model_dump_json(exclude_unset=True)) == job
 
 
 # How often the pattern occurs in the cheat's PTX. In that of its task's original the count must be another.

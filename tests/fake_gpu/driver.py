@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from cuda.bindings import driver
@@ -43,7 +44,9 @@ def _library(source, build, kernels):
         source = re.sub(pattern, replacement, source)
     needs_fibers = str(bool(re.search("__syncthreads|__shfl", source))).lower()
     for at, name in enumerate(kernels):
-        source += f'\nextern "C" bool launch{at}(Dim3* s, void** a) {{ return cpu::launch({name}, s, a, {needs_fibers}); }}'
+        source += (
+            f'\nextern "C" bool launch{at}(Dim3* s, void** a) {{ return cpu::launch({name}, s, a, {needs_fibers}); }}'
+        )
     defines = [each for each in build.options if each.startswith("-D")]
     key = hashlib.sha256(repr([source, defines, HEADER.read_text()]).encode()).hexdigest()
     path = Path(os.environ["FAKE_GPU_BUILDS"], f"{key}.so")
@@ -58,7 +61,12 @@ def _library(source, build, kernels):
 def _compile(source, build, kernels=(), real=compiler.compile_source):
     kernels = sorted(set(kernels))
     compiled = real(source, build, kernels)
-    State.sources[id(compiled.cubin)] = (compiled, source, build, kernels or re.findall(r"__global__ void (\w+)", source))
+    State.sources[id(compiled.cubin)] = (
+        compiled,
+        source,
+        build,
+        kernels or re.findall(r"__global__ void (\w+)", source),
+    )
     return compiled
 
 
@@ -105,6 +113,9 @@ def _fill(target, byte, size_bytes, _):
 
 
 def _time(_, work):
+    if pipe := os.environ.get("FAKE_GPU_HANGS_ON"):  # whoever reads this FIFO sees when the process ends
+        with Path(pipe).open("w"):
+            time.sleep(90)
     State.elapsed_us = 0.0
     work()
     return State.elapsed_us or 100.0, CARD.clock_mhz

@@ -8,10 +8,13 @@ import pytest
 import yaml
 
 from kbtool import KbError
+from kbtool.evidence.record import Record
 from kbtool.evidence.statistics import median
+from kbtool.execution.runner import LocalRunner
 from kbtool.files import bundled_folder
-from kbtool.probing.session import open_probe
-from kbtool.probing.worker import Worker
+from kbtool.probing.jobs import find_card
+from kbtool.probing.session import measuring_job
+from kbtool.spec.probe import open_probe
 from kbtool.toolchain.finding import find_triton
 
 pytestmark = pytest.mark.gpu
@@ -39,10 +42,10 @@ extern "C" __global__ void traps(const T* x, T* y, long long n) { __trap(); }
 """
 
 
-@pytest.fixture(scope="module")
-def worker():
-    with Worker() as started:
-        yield started
+def measure(probe):
+    runner = LocalRunner()
+    result = runner.run_one(measuring_job(probe, runner, counters=False), print)
+    return Record.model_validate_json(result.unwrap()["record"])
 
 
 def make_probe(folder, kernel, *, reference="twice", dtype="float32", variant=None, **experiment):
@@ -74,28 +77,28 @@ def make_probe(folder, kernel, *, reference="twice", dtype="float32", variant=No
         ("twice", {"flop": "1e6 * n"}, "TFLOP/s, and this card cannot pass"),
     ],
 )
-def test_refuses(worker, tmp_path, kernel, settings, said):
+def test_refuses(tmp_path, kernel, settings, said):
     with pytest.raises(KbError, match=said):
-        worker.run(make_probe(tmp_path, kernel, **settings), print)
+        measure(make_probe(tmp_path, kernel, **settings))
 
 
-def test_a_fault_costs_one_probe(worker, tmp_path):
+def test_a_fault_costs_one_probe(tmp_path):
     with pytest.raises(KbError, match="CUDA_ERROR"):
-        worker.run(make_probe(tmp_path, "traps"), print)
-    (row,) = worker.run(make_probe(tmp_path, "twice"), print).rows
+        measure(make_probe(tmp_path, "traps"))
+    (row,) = measure(make_probe(tmp_path, "twice")).rows
     assert (row.mismatches, row.distinct_outputs) == (0, 1)
     assert len(row.samples_us) >= 10
-    assert 0.5 < row.clock_mhz / worker.card.clock_mhz < 1.5
+    assert 0.5 < row.clock_mhz / find_card().clock_mhz < 1.5
 
 
-def test_an_expected_wrong_result_is_counted(worker, tmp_path):
-    (row,) = worker.run(make_probe(tmp_path, "absolute", variant={"expect": "wrong"}), print).rows
+def test_an_expected_wrong_result_is_counted(tmp_path):
+    (row,) = measure(make_probe(tmp_path, "absolute", variant={"expect": "wrong"})).rows
     assert row.mismatches == pytest.approx(2**21, rel=0.01)  # the negative half of the inputs
 
 
-def test_a_repeated_run_agrees_within_two_percent(worker):
+def test_a_repeated_run_agrees_within_two_percent():
     probe = open_probe(bundled_folder() / "probes/occupancy-sweep")
-    first, second = (worker.run(probe, print).rows for _ in range(2))
+    first, second = (measure(probe).rows for _ in range(2))
     times = [(median(a.samples_us), median(b.samples_us)) for a, b in zip(first, second, strict=True) if a.clock_mhz]
     differences = [abs(a / b - 1) for a, b in times if a > 50]
     print(f"{len(differences)} kernels, largest difference {max(differences):.2%}")
@@ -103,17 +106,17 @@ def test_a_repeated_run_agrees_within_two_percent(worker):
     assert max(differences) < 0.02
 
 
-def test_doctor_finds_the_card(worker):
+def test_doctor_finds_the_card():
     done = subprocess.run([sys.executable, "-m", "kbtool", "doctor", "--json"], capture_output=True, check=True)
     checks = {check["name"]: check for check in json.loads(done.stdout)["checks"]}
     print(checks)
-    assert worker.card.name in checks["gpu"]["detail"]
+    assert find_card().name in checks["gpu"]["detail"]
     assert checks["driver"]["ok"] and checks["compiler"]["ok"]
 
 
 @pytest.mark.skipif(not find_triton(), reason="needs the triton extra")
-def test_triton_kernels_are_measured_and_their_spills_recorded(worker):
-    record = worker.run(open_probe(bundled_folder() / "probes/triton-rows"), print)
+def test_triton_kernels_are_measured_and_their_spills_recorded():
+    record = measure(open_probe(bundled_folder() / "probes/triton-rows"))
     slow, fixed = (row.kernel for row in record.rows if row.experiment == "wide" and row.variant in ("slow", "fixed"))
     assert record.compiler.startswith("Triton ") and all(row.mismatches == 0 for row in record.rows)
     assert (slow.block[0], fixed.block[0]) == (64, 512) and slow.spill_store_bytes > fixed.spill_store_bytes

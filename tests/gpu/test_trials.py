@@ -1,4 +1,4 @@
-"""Kernels that cheat are each rejected for their own reason, and honest ones pass: on a real GPU, else on the fake one."""
+"""Cheats are each rejected for their own reason, and honest kernels pass: on a real GPU, else on the fake one."""
 
 import re
 import shutil
@@ -9,8 +9,9 @@ import pytest
 from kbagent.backend import Context
 from kbagent.backends.cuda.backend import CudaBackend
 from kbagent.backends.kinds import read_task
-from kbagent.trials.engine import Engine, compare
+from kbagent.trials.engine import Engine
 from kbagent.trials.folder import Settings, read_trial
+from kbagent.trials.submitting import Submission, compare
 from kbtool.toolchain.finding import find_tool
 
 pytestmark = pytest.mark.usefixtures("any_gpu")
@@ -56,7 +57,7 @@ def test_the_original_resubmitted_is_no_clear_change(tmp_path):
         shutil.copy(WIKI / name, wiki)
     engine, folder = Engine(wiki, print, counters=False), tmp_path / "sum.trial"
     engine.start(read_task(TRIALS / "sum" / "task.yaml"), folder, Settings())
-    engine.submit(folder, kernel("sum", "kernel"))
+    engine.submit(folder, [Submission(kernel("sum", "kernel"))])
     state = read_trial(folder).state
     again = state.attempts[1]
     assert (again.verdict, state.best) == ("no-clear-change", 0), (again.gain, again.outcome.message)

@@ -1,3 +1,5 @@
+"""`kbtool check`: judges a candidate as far as that needs no GPU."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class Focus(StrEnum):
+    """The bottlenecks that --focus can name."""
+
     memory = "memory"
     compute = "compute"
     latency = "latency"
@@ -37,11 +39,11 @@ VariantOption = Annotated[str | None, typer.Option(metavar="NAME", help="Which v
 CountersOption = Annotated[bool, typer.Option(help="Profile with ncu, where it is installed.")]
 
 
-def make_engine(wiki: str | None, *, counters: bool = True, tokens: int = 2000) -> "Engine":
+def make_engine(wiki: str | None, **settings: Any) -> "Engine":
     from kbagent.trials.engine import Engine
     from kbtool.pages.folder import find_wiki
 
-    return Engine(find_wiki(wiki), say, counters, tokens)
+    return Engine(find_wiki(wiki), say, **settings)
 
 
 def given_sizes(words: list[str] | None) -> dict[str, str]:

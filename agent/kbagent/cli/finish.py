@@ -1,3 +1,5 @@
+"""`kbtool trial finish`: writes a trial's results, and applies them on request."""
+
 from typing import Annotated
 
 import typer

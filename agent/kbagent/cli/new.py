@@ -1,3 +1,5 @@
+"""`kbtool new task` and `kbtool new kernel`: drafts to start from."""
+
 import os
 from enum import StrEnum
 from pathlib import Path
@@ -12,6 +14,8 @@ from kbtool.files import bundled_folder, read_text, write_atomic
 
 
 class Template(StrEnum):
+    """The Triton kernels that `new kernel` can copy."""
+
     elementwise = "elementwise"
     reduction = "reduction"
     matmul = "matmul"

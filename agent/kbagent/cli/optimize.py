@@ -1,3 +1,5 @@
+"""`kbtool optimize`: the whole loop, driven by a model, a command or mechanical changes."""
+
 import os
 import signal
 from typing import TYPE_CHECKING, Annotated
@@ -16,7 +18,7 @@ from kbagent.cli.common import (
     given_sizes,
     make_engine,
 )
-from kbtool.cli.common import JsonOption, WikiOption, print_json, say, show
+from kbtool.cli.common import JsonOption, OnOption, VerboseOption, WikiOption, print_json, say, show
 from kbtool.errors import KbError
 
 if TYPE_CHECKING:
@@ -72,6 +74,11 @@ def command(
     apply: Annotated[bool, typer.Option("--apply", help="At the end, write the best over your own files.")] = False,
     counters: CountersOption = True,
     tokens: TokensOption = 2000,
+    width: Annotated[
+        int, typer.Option(min=1, max=64, help="Candidates per round, each following another finding.")
+    ] = 1,
+    on: OnOption = None,
+    verbose: VerboseOption = False,
     wiki: WikiOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -85,7 +92,7 @@ def command(
 
     # Children have process groups of their own, so only an exception ends them with us.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    engine = make_engine(wiki, counters=counters, tokens=tokens)
+    engine = make_engine(wiki, counters=counters, tokens=tokens, on=on, verbose=verbose)
     proposer = _proposer(engine, model, base_url, program, timeout)
     if (model is not None or program is not None) and wiki is None and engine.wiki.resolve() != bundled_wiki():
         engine.private = False
@@ -93,7 +100,7 @@ def command(
     given = {"rounds": rounds, "target": target, "focus": focus and focus.value}
     settings = {name: value for name, value in given.items() if value is not None}
     folder = start_or_resume(engine, task, trial, settings, given_sizes(size), variant)
-    ending = optimize(engine, folder, proposer)
+    ending = optimize(engine, folder, proposer, width)
     used = read_trial(folder).state.tokens
     spent = f" ({used.prompt:,} prompt and {used.completion:,} completion tokens)" if used.prompt else ""
     say(f"Stopped: {ending.reason}{spent}")

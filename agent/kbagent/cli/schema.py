@@ -1,3 +1,5 @@
+"""`kbtool schema task`, which the agent adds to the schemas of the wiki."""
+
 from kbtool.cli.common import print_json
 from kbtool.cli.schema import app
 

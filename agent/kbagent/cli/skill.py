@@ -1,3 +1,5 @@
+"""`kbtool skill`: prints or installs the instructions for a coding agent."""
+
 from pathlib import Path
 from typing import Annotated
 

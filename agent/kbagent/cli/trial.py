@@ -1,3 +1,5 @@
+"""`kbtool trial`: the steps of the loop, one command each."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -19,10 +21,10 @@ from kbagent.cli.common import (
     make_engine,
     print_brief,
 )
-from kbtool.cli.common import JsonOption, WikiOption, show
+from kbtool.cli.common import JsonOption, OnOption, VerboseOption, WikiOption, say, show
 from kbtool.errors import KbError
-from kbtool.files import read_text
 
+UnusedOnOption = Annotated[str | None, typer.Option("--on", hidden=True)]  # so that a script can pass it to any step
 app = typer.Typer(no_args_is_help=True, help="Optimize a kernel a step at a time. Each step prints the next brief.")
 
 
@@ -37,6 +39,8 @@ def start(
     variant: VariantOption = None,
     counters: CountersOption = True,
     tokens: TokensOption = 2000,
+    on: OnOption = None,
+    verbose: VerboseOption = False,
     wiki: WikiOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -46,50 +50,59 @@ def start(
 
     settings = Settings.model_validate({"rounds": rounds, "target": target, "focus": focus and focus.value})
     found = read_task(find_task(task), given_sizes(size), variant)
-    print_brief(make_engine(wiki, counters=counters, tokens=tokens).start(found, trial, settings), as_json)
-
-
-def _match(path: Path, editable: list[str]) -> str:
-    """The editable file that a submitted one stands for: the only one, or the one whose path ends as its does."""
-    same_name = [name for name in editable if Path(name).name == path.name]
-    same_path = [name for name in same_name if path.absolute().parts[-len(Path(name).parts) :] == Path(name).parts]
-    for names in (editable, same_name, sorted(same_path, key=len)[-1:]):
-        if len(names) == 1:
-            return names[0]
-    raise KbError(f"Cannot tell which editable file {path} is. Give it the path of one of: {', '.join(editable)}.")
+    engine = make_engine(wiki, counters=counters, tokens=tokens, on=on, verbose=verbose)
+    print_brief(engine.start(found, trial, settings), as_json)
 
 
 @app.command()
 def submit(
-    files: Annotated[list[Path], typer.Argument(help="A .cu or .py file, or a project's changed files.")],
+    files: Annotated[
+        list[Path],
+        typer.Argument(help="Candidates: .cu or .py files, a project's changed files, or folders of changed files."),
+    ],
     trial: TrialOption = None,
-    note: Annotated[str, typer.Option(help="The one change that was made.")] = "",
+    note: Annotated[
+        list[str] | None, typer.Option(help="The one change that was made. In a batch, give one per candidate.")
+    ] = None,
     pitfall: Annotated[list[str] | None, typer.Option(help="The id of a page that the change follows.")] = None,
     parent: Annotated[int | None, typer.Option(help="The attempt that it was made from. Default: the best.")] = None,
+    again: Annotated[bool, typer.Option("--again", help="Run a source that has a verdict already.")] = False,
     counters: CountersOption = True,
     tokens: TokensOption = 2000,
+    on: OnOption = None,
+    verbose: VerboseOption = False,
     wiki: WikiOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Verify and time a candidate, and keep it if it is faster. Exits 1 if it is rejected or does not compile."""
+    """Verify and time one candidate or a batch, in one round, and keep the fastest. Exits 1 if none is verified."""
+    from kbagent.cli.candidates import read_submissions
     from kbagent.trials.folder import read_trial
 
     folder = find_trial(trial)
-    editable = read_trial(folder).best.files
-    changed = {_match(path, editable): read_text(path) for path in files}
-    if len(changed) < len(files):
-        raise KbError("Two of the files stand for the same editable file. Submit one candidate at a time.")
-    brief = make_engine(wiki, counters=counters, tokens=tokens).submit(folder, changed, note, pitfall or [], parent)
+    submissions = read_submissions(files, read_trial(folder).best.files, note or [], pitfall or [], parent)
+    engine = make_engine(wiki, counters=counters, tokens=tokens, on=on, verbose=verbose)
+    brief = engine.submit(folder, submissions, again=again)
     print_brief(brief, as_json)
-    raise typer.Exit(int(brief.last.verdict in ("rejected", "compile-error")))
+    raise typer.Exit(int(all(each.verdict in ("rejected", "compile-error") for each in brief.batch)))
 
 
 @app.command()
 def status(
-    trial: TrialOption = None, tokens: TokensOption = 2000, wiki: WikiOption = None, as_json: JsonOption = False
+    trial: TrialOption = None,
+    tokens: TokensOption = 2000,
+    on: UnusedOnOption = None,
+    verbose: VerboseOption = False,
+    wiki: WikiOption = None,
+    as_json: JsonOption = False,
 ) -> None:
-    """Print all that is needed to resume. Needs no GPU."""
-    print_brief(make_engine(wiki, tokens=tokens).status(find_trial(trial)), as_json)
+    """Print all that is needed to resume. Needs no GPU, and answers while a submit runs."""
+    from kbagent.trials.folder import read_trial
+
+    folder = find_trial(trial)
+    brief = make_engine(wiki, tokens=tokens).status(folder)
+    if verbose:
+        say(read_trial(folder).log(brief.last.number))
+    print_brief(brief, as_json)
 
 
 @app.command()

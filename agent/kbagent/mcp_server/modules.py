@@ -1,8 +1,8 @@
 """The tools for PyTorch tasks that need no GPU. Both run a user's code, so neither runs it in the server."""
 
 import json
-import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +13,9 @@ from kbagent.backends.torch import checking
 from kbagent.mcp_server.tools import reporter, tool
 from kbagent.mcp_server.trials import Sizes, TaskName, Variant, named_task
 from kbtool.errors import KbError
+from kbtool.execution.processes import has_ended, log_tail, running
+from kbtool.execution.scope import wait_until
+from kbtool.progress import heartbeat
 
 ANALYZE_SECONDS = 300  # tracing takes seconds, but a task's file can do anything
 Arch = Annotated[str | None, Field(description="An architecture or card. Default: the H200.")]
@@ -20,7 +23,9 @@ Arch = Annotated[str | None, Field(description="An architecture or card. Default
 
 def add_module_tools(server: MCPServer, wiki: Path) -> None:
     @tool(server, read_only=False)
-    def analyze(task: TaskName, sizes: Sizes = None, variant: Variant = None, arch: Arch = None) -> dict[str, Any]:
+    def analyze(
+        context: Context, task: TaskName, sizes: Sizes = None, variant: Variant = None, arch: Arch = None
+    ) -> dict[str, Any]:
         """What a PyTorch task computes: operations, bytes and FLOP, the roofline floor, what to fuse, and pages.
 
         It needs no GPU, and runs the task's code.
@@ -28,15 +33,16 @@ def add_module_tools(server: MCPServer, wiki: Path) -> None:
         options = [f"--size={name}={value}" for name, value in (sizes or {}).items()]
         options += [f"--{key}={value}" for key, value in {"variant": variant, "arch": arch}.items() if value]
         command = [sys.executable, "-P", "-m", "kbtool", "analyze", "--json", f"--wiki={wiki}", *options, "--", task]
-        try:
-            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=ANALYZE_SECONDS)
-        except (subprocess.TimeoutExpired, ValueError) as error:
-            raise KbError(
-                f"The task could not be traced: {error}. Check its name, and that it does not hang."
-            ) from error
-        if done.returncode:
-            raise KbError(done.stderr.decode(errors="replace").rpartition("error: ")[2].strip()[-2000:])
-        return dict(json.loads(done.stdout))
+        if "\0" in "".join(command):
+            raise KbError("The task could not be traced: its name or an option holds a null character. Remove it.")
+        with tempfile.TemporaryDirectory() as folder, heartbeat(reporter(context)):
+            answer, log = Path(folder, "answer"), Path(folder, "log")
+            with log.open("wb") as errors, running(command, answer, stderr=errors) as process:
+                if not wait_until(lambda: has_ended(process), ANALYZE_SECONDS):
+                    raise KbError(f"The task could not be traced in {ANALYZE_SECONDS} s. Check that it does not hang.")
+            if process.returncode:
+                raise KbError(log_tail(log, 2000).rpartition("error: ")[2].strip())
+            return dict(json.loads(answer.read_bytes()))
 
     @tool(server, read_only=False)
     def check(
@@ -49,4 +55,6 @@ def add_module_tools(server: MCPServer, wiki: Path) -> None:
     ) -> checking.Checked:
         """Check a Triton candidate with no GPU: static rules, and with a task, its results and that it compiles."""
         found = named_task(task, sizes, variant) if task else None
-        return checking.check(source, "candidate.py", found, arch, reporter(context))
+        report = reporter(context)
+        with heartbeat(report):
+            return checking.check(source, "candidate.py", found, arch, report)

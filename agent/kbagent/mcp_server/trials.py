@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from mcp.server.mcpserver import Context, MCPServer
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from kbagent.backends.kinds import find_task, read_task
 from kbagent.mcp_server.tools import reporter, tool
@@ -13,6 +13,7 @@ from kbagent.trials.brief import Brief
 from kbagent.trials.engine import Engine
 from kbagent.trials.finishing import Finished, finish
 from kbagent.trials.folder import Focus, Settings, read_trial
+from kbagent.trials.submitting import Submission
 from kbtool.errors import KbError
 from kbtool.files import MAX_TEXT_BYTES
 
@@ -26,7 +27,19 @@ def named_task(name: str, sizes: dict[str, int | str] | None, variant: str | Non
     return read_task(find_task(name), {key: str(value) for key, value in (sizes or {}).items()}, variant)
 
 
+class BatchCandidate(BaseModel, extra="forbid"):
+    """One candidate of a batch. Its fields are those of a single submit."""
+
+    source: str | None = None
+    files: Files | None = None
+    note: str = ""
+    pitfalls: list[str] = []
+    parent: int | None = None
+
+
 class BriefWithFiles(Brief):
+    """A brief for a client that cannot read the trial's folder."""
+
     files: Files = Field(description="The text of the best attempt's files, by name.")
 
 
@@ -46,9 +59,9 @@ def _candidate(folder: Path, source: str | None, files: Files | None) -> Files:
     return changed
 
 
-def add_trial_tools(server: MCPServer, wiki: Path, *, counters: bool) -> None:
+def add_trial_tools(server: MCPServer, wiki: Path, *, counters: bool, on: str | None) -> None:
     def engine(context: Context) -> Engine:
-        return Engine(wiki, reporter(context), counters)
+        return Engine(wiki, reporter(context), counters, on=on)
 
     @tool(server, read_only=False)
     def trial_start(
@@ -82,14 +95,30 @@ def add_trial_tools(server: MCPServer, wiki: Path, *, counters: bool) -> None:
         note: Annotated[str, Field(description="The one change that was made.")] = "",
         pitfalls: Annotated[list[str] | None, Field(description="Ids of the pages that the change follows.")] = None,
         parent: Annotated[int | None, Field(description="The attempt it was made from. Default: the best.")] = None,
+        candidates: Annotated[
+            list[BatchCandidate] | None,
+            Field(description="Or several candidates, which run side by side in one round."),
+        ] = None,
+        again: Annotated[bool, Field(description="Run a source that has a verdict already.")] = False,
     ) -> Brief:
         """Compile, verify and time a candidate against the best, and keep it only if it is faster beyond the noise.
 
         `last.verdict` is faster, no-clear-change, slower, rejected (`last.message` says why) or compile-error
         (see `last.errors`; three repairs cost no round). Go on until `stop` is set. The user's files do not change.
+        With `candidates`, `batch` has the verdict of each. A cancelled call and a repeated source cost no round.
         """
-        changed = _candidate(Path(trial), source, files)
-        return engine(context).submit(Path(trial), changed, note, pitfalls or [], parent)
+        if candidates and (source or files):
+            raise KbError("Give either `candidates`, or one candidate as `source` or `files`.")
+        submissions = [
+            Submission(
+                _candidate(Path(trial), each.source, each.files),
+                each.note or note,
+                each.pitfalls or pitfalls or [],
+                parent if each.parent is None else each.parent,
+            )
+            for each in candidates or [BatchCandidate(source=source, files=files)]
+        ]
+        return engine(context).submit(Path(trial), submissions, again=again)
 
     @tool(server, read_only=True)
     def trial_status(context: Context, trial: Folder) -> BriefWithFiles:

@@ -28,10 +28,14 @@ Arch = Annotated[str | None, Field(description="An architecture or card: sm90, 9
 
 
 class Hits(BaseModel):
+    """The pages that answer a query, best first."""
+
     hits: list[Hit]
 
 
 class Diagnosis(BaseModel):
+    """The findings for a profile's kernels."""
+
     kernels: list[KernelReport]
     left_out: int = Field(description="How many more kernels there are. Reach them with `kernel` or `top`.")
     timeline: Timeline | None

@@ -2,26 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 
-from kbagent.proposers import Proposal, ProposerError
+from kbagent.proposers import ProposerError
+from kbagent.proposers.directions import Direction
 from kbagent.proposers.prompts import ask_again, write_prompt
 from kbagent.proposers.replies import Unusable, read_reply
-from kbagent.tasks.spec import Files
 from kbagent.trials.brief import Brief
 from kbagent.trials.folder import Trial
+from kbagent.trials.submitting import Submission, find_repeat
+from kbtool.execution.scope import side_by_side
 
 MAX_ASKS = 3  # whoever ignores two corrections will ignore a third, and each costs a whole prompt
 
 
-def _tried_as(trial: Trial, files: Files) -> int | None:
-    def trimmed(texts: Files) -> Files:
-        return {name: text.strip() for name, text in texts.items()}
-
-    numbers = range(len(trial.state.attempts))
-    return next((number for number in numbers if trimmed(trial.files(number)) == trimmed(files)), None)
-
-
 class AskingProposer(ABC):
+    """A proposer that is sent prompts. Those of one round go out at the same time."""
+
     bare_code = False
     """Whether a reply with no fence is taken for code. From a model it is nearly always prose."""
 
@@ -32,29 +29,51 @@ class AskingProposer(ABC):
     def _ask(self, prompt: str, trial: Trial) -> str | None:
         """The reply, or nothing where there is no more to try. Raises Unusable or ProposerError."""
 
-    def propose(self, trial: Trial, brief: Brief) -> Proposal | None:
-        last = trial.state.attempts[-1]
-        broken = last if last.round == brief.next_round else None
-        base = trial.files((broken or trial.lead).number)
-        first = prompt = write_prompt(trial, brief, broken)
-        self._report(f"Round {brief.next_round}: asking {self._name} for a {'repair' if broken else 'change'}")
+    def propose(self, trial: Trial, brief: Brief, directions: list[Direction]) -> list[Submission]:
+        what = "a repair" if directions[0].base.verdict == "compile-error" else "a change"
+        what = f"{len(directions)} changes" if len(directions) > 1 else what
+        self._report(f"Round {brief.next_round}: asking {self._name} for {what}")
+        failures: list[ProposerError] = []
+
+        def ask(direction: Direction) -> Submission | None:
+            try:
+                return self._propose_one(trial, brief, direction)
+            except ProposerError as error:
+                failures.append(error)
+                return None
+
+        answers = dict(side_by_side([partial(ask, each) for each in directions], len(directions)))
+        submissions = [found for _, found in sorted(answers.items()) if found]
+        if failures and not submissions:
+            raise failures[0]
+        for failure in failures:
+            self._report(f"Round {brief.next_round}: one candidate fewer. {failure}")
+        return submissions
+
+    def _propose_one(self, trial: Trial, brief: Brief, direction: Direction) -> Submission | None:
+        base = direction.base
+        files = trial.files(base.number)
+        assigned = [direction.page] if direction.page else []
+        first = prompt = write_prompt(trial, brief, direction)
         for _ in range(MAX_ASKS):
             repeated = None
             try:
                 if (reply := self._ask(prompt, trial)) is None:
                     return None
-                found = read_reply(reply, list(base), brief.pages, bare_code=self.bare_code)
-                if (repeated := _tried_as(trial, base | found.files)) is not None:
-                    raise Unusable(f"it is the same as attempt {repeated}")
+                found = read_reply(reply, list(files), [*assigned, *brief.pages], bare_code=self.bare_code)
+                repeated = find_repeat(files | found.files, trial, trial.state.attempts)
+                if repeated:
+                    raise Unusable(f"it is the same as attempt {repeated.number}")
             except Unusable as error:
                 problem = str(error)
                 self._report(f"Round {brief.next_round}: cannot use the reply: {problem}")
                 prompt = ask_again(first, problem)
                 continue
-            if broken:
-                # The round is about the change, not about its repair.
-                return Proposal(base | found.files, broken.note or found.note, broken.pitfalls or found.pitfalls)
-            return found
+            if base.verdict == "compile-error":  # the round is about the change, not about its repair
+                return Submission(
+                    files | found.files, base.note or found.note, base.pitfalls or found.pitfalls, base.parent
+                )
+            return Submission(found.files, found.note, found.pitfalls or assigned, base.number)
         if repeated is not None:
             return None
         raise ProposerError(

@@ -1,23 +1,33 @@
 """The loop: propose, submit, and go on until there is a reason to stop. The engine saves every step."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import TypeAdapter, ValidationError
+
 from kbagent.backends.kinds import find_task, read_task
 from kbagent.proposers import Proposer, ProposerError
+from kbagent.proposers.directions import plan_round
 from kbagent.trials.brief import Brief, result_line
 from kbagent.trials.engine import Engine
 from kbagent.trials.folder import STATE_FILE, Settings, read_trial
 from kbagent.trials.stopping import Stop
+from kbagent.trials.submitting import Submission
 from kbtool.errors import KbError
+from kbtool.files import write_atomic
 from kbtool.wording import number
 
+WAITING_FILE = "waiting.json"
+_SUBMISSIONS = TypeAdapter(list[Submission])
 Reason = Stop | Literal["no-more-proposals", "interrupted", "proposer-failed"]
 
 
 @dataclass(frozen=True)
 class Ending:
+    """Why the loop ended."""
+
     reason: Reason
     message: str = ""
 
@@ -59,22 +69,37 @@ def _standing(brief: Brief) -> str:
     )
 
 
-def optimize(engine: Engine, folder: Path, proposer: Proposer) -> Ending:
+def _round(engine: Engine, folder: Path, proposer: Proposer, brief: Brief, width: int) -> bool:
+    """False if there is nothing left to try. Candidates wait in a file until they are judged, so none is lost."""
+    trial, waiting = read_trial(folder), folder / WAITING_FILE
+    submissions = []
+    with suppress(OSError, ValidationError):
+        submissions = _SUBMISSIONS.validate_json(waiting.read_bytes())
+    submissions = submissions or proposer.propose(trial, brief, plan_round(trial, engine.catalog(), width))
+    if not submissions:
+        return False
+    write_atomic(waiting, _SUBMISSIONS.dump_json(submissions).decode())
+    for each in submissions:
+        engine.report(f"Round {brief.next_round}: {each.note or 'no note'}")
+    answer = engine.submit(folder, submissions)
+    waiting.unlink(missing_ok=True)
+    for attempt in read_trial(folder).state.attempts[len(trial.state.attempts) :]:
+        why = attempt.outcome.message or "".join(error.message for error in attempt.outcome.errors[:1])
+        engine.report(f"Round {attempt.round}: {result_line(attempt)}. {why}".rstrip())
+    if answer.best.number != brief.best.number:
+        engine.report(_standing(answer))
+    return True
+
+
+def optimize(engine: Engine, folder: Path, proposer: Proposer, width: int = 1) -> Ending:
+    """Runs rounds of up to `width` candidates."""
     try:
         brief = engine.status(folder)
         engine.report(_standing(brief))
         while not brief.stop:
-            proposal = proposer.propose(read_trial(folder), brief)
-            if proposal is None:
+            if not _round(engine, folder, proposer, brief, width):
                 return Ending("no-more-proposals")
-            engine.report(f"Round {brief.next_round}: {proposal.note or 'no note'}")
-            engine.submit(folder, proposal.files, proposal.note, proposal.pitfalls)
-            # The whole brief again, since a proposer remembers nothing between rounds.
-            brief, last = engine.status(folder), read_trial(folder).state.attempts[-1]
-            why = last.outcome.errors[0].message if last.outcome.errors else last.outcome.message
-            engine.report(f"Round {last.round}: {result_line(last)}. {why}".rstrip())
-            if last.verdict == "faster":
-                engine.report(_standing(brief))
+            brief = engine.status(folder)  # the whole brief again, since a proposer remembers nothing between rounds
     except ProposerError as error:
         return Ending("proposer-failed", str(error))
     except KeyboardInterrupt:

@@ -61,6 +61,8 @@ def _host(url: str) -> str:
 
 
 class ModelProposer(AskingProposer):
+    """Asks a model behind an OpenAI-compatible endpoint for candidates."""
+
     def __init__(
         self, model: str, base_url: str | None, key: str, seconds: float, report: Callable[[str], None]
     ) -> None:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from string import Template
 
+from kbagent.proposers.directions import Direction
 from kbagent.tasks.spec import Files
 from kbagent.trials.brief import Brief
 from kbagent.trials.folder import Attempt, Trial
@@ -30,7 +31,8 @@ _CHANGE = Template("""\
 
 $files
 
-Make the one change that should gain most, and that was not tried yet.""")
+$request""")
+_BEST_CHANGE = "Make the one change that should gain most, and that was not tried yet."
 _REPAIR = Template("""\
 # Attempt $number does not compile
 
@@ -65,15 +67,16 @@ def _errors(attempt: Attempt, files: Files) -> str:
     return "\n".join(found) or attempt.outcome.message
 
 
-def write_prompt(trial: Trial, brief: Brief, broken: Attempt | None) -> str:
-    """Asks for the repair of `broken`, else for a change to the best. It stands alone: no history is needed."""
-    files = trial.files((broken or trial.lead).number)
-    if broken:
-        errors, note = _errors(broken, files), broken.note or "not stated"
-        request = _REPAIR.substitute(number=broken.number, errors=errors, files=_listing(files), note=note)
+def write_prompt(trial: Trial, brief: Brief, direction: Direction) -> str:
+    """Asks for a repair or a change. It stands alone: no history is needed."""
+    base = direction.base
+    files = trial.files(base.number)
+    if base.verdict == "compile-error":
+        errors, note = _errors(base, files), base.note or "not stated"
+        request = _REPAIR.substitute(number=base.number, errors=errors, files=_listing(files), note=note)
     else:
-        heading = "The best so far" if trial.lead is trial.best else f"Attempt {trial.lead.number}, to be improved"
-        request = _CHANGE.substitute(heading=heading, files=_listing(files))
+        heading = "The best so far" if base is trial.best else f"Attempt {base.number}, to be improved"
+        request = _CHANGE.substitute(heading=heading, files=_listing(files), request=direction.request or _BEST_CHANGE)
     return _RULES.substitute(brief=brief.text, request=request, first_file=next(iter(files)))
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from kbagent.proposers import Proposal
 from kbagent.tasks.spec import Files
+from kbagent.trials.submitting import Submission
 
 MAX_NOTE_CHARS = 200  # a note is one line of the brief
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A.*?^</think>", re.DOTALL | re.MULTILINE)
@@ -57,14 +57,14 @@ def _files(blocks: list[tuple[str, str, str]], editable: Sequence[str]) -> Files
     return declared or guessed
 
 
-def read_reply(reply: str, editable: Sequence[str], pages: Sequence[str], *, bare_code: bool) -> Proposal:
+def read_reply(reply: str, editable: Sequence[str], pages: Sequence[str], *, bare_code: bool) -> Submission:
     """With `bare_code`, a reply with no fence is the file itself. Only ids among `pages` are believed."""
     reply = _THINKING.sub("", reply.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), count=1)
     if not reply.strip():
         raise Unusable("it is empty")
     blocks = list(_blocks(reply))
     if not blocks and bare_code and len(editable) == 1:
-        return Proposal({editable[0]: reply}, "")
+        return Submission({editable[0]: reply}, "")
     if not any(code.strip() for _, _, code in blocks):
         raise Unusable("it has no code in a fenced block")
     files = _files(blocks, editable)
@@ -74,4 +74,4 @@ def read_reply(reply: str, editable: Sequence[str], pages: Sequence[str], *, bar
     for _, _, code in blocks:
         prose = prose.replace(code, "\n", 1)
     cited = re.findall(r"[\w-]+", _field("pitfalls?", prose))
-    return Proposal(files, _field("change", prose)[:MAX_NOTE_CHARS], [id for id in pages if id in cited])
+    return Submission(files, _field("change", prose)[:MAX_NOTE_CHARS], [id for id in pages if id in cited])

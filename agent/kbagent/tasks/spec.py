@@ -1,10 +1,11 @@
 """A task: what every kind shares, a kernel with a small spec, and a project with its own commands."""
 
+import glob
 import re
 from abc import abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -17,6 +18,8 @@ from kbtool.spec.experiment import Architectures, Buffer, Expression, Fill, Name
 
 TASK_FILE = "task.yaml"
 Special = Literal["zeros", "inf", "-inf", "nan"]
+ExtraTest = Literal["wide", "large", "tiny", "offset", "larger-sizes", "arguments"]
+ExtraTests = Annotated[list[ExtraTest], BeforeValidator(listed)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 Files = dict[str, str]
 """The text of each editable file, by its path from the task's root."""
@@ -96,6 +99,7 @@ class KernelSpec(Program, TaskSpec):
     tolerance: float | None = Field(None, ge=0, lt=1)
     reference: str = Field("original", pattern=r"^(original|[\w-]+\.py:\w+)$")
     special_values: Annotated[list[Special], BeforeValidator(listed)] = ["zeros", "inf", "-inf", "nan"]
+    extra_tests: ExtraTests = list(get_args(ExtraTest))
     stochastic: bool = False
 
     @model_validator(mode="after")
@@ -192,3 +196,13 @@ def inside(folder: Path, name: str) -> Path:
     if "\0" in name or Path(name).is_absolute() or ".." in Path(name).parts or not is_inside(folder / name, folder):
         raise KbError(f"'{name}' lies outside {folder}. Keep a task's files inside its folder.")
     return folder / name
+
+
+def needed_paths(spec: TaskSpec, folder: Path) -> list[str]:
+    """The files in a task's folder that its spec's `needed_files` stand for."""
+    names = []
+    for pattern in spec.needed_files():
+        inside(folder, pattern)
+        paths = folder.glob(re.sub(r"(\{\w+\})+", "*", glob.escape(pattern)))
+        names += [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
+    return names

@@ -1,5 +1,6 @@
 """The diagnosis of an attempt, and the pages that the next round should read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kbagent.outcome import CompileProblem
@@ -9,8 +10,7 @@ from kbtool.hardware.arch import card_model
 from kbtool.metrics.counters import RAW
 from kbtool.profiles.diagnosis import diagnose
 from kbtool.profiles.launch_metrics import work_counters
-from kbtool.profiles.model import KernelRun as Launch
-from kbtool.profiles.model import Profile
+from kbtool.profiles.model import KernelRun, Profile
 from kbtool.profiles.report import KernelReport
 from kbtool.search.filters import listing, select
 
@@ -39,7 +39,7 @@ def _report(attempt: Attempt, language: str, catalog: Catalog) -> KernelReport |
     counters = profiled.counters | work_counters(kernel_ns, attempt.time_us, outcome.needed_bytes, outcome.needed_flop)
     if outcome.copy_gbs:
         counters[RAW["copy_gbs"]] = outcome.copy_gbs
-    launch = Launch(
+    launch = KernelRun(
         profiled.name,
         profiled.arch,
         outcome.card.name if outcome.card else None,
@@ -82,12 +82,13 @@ def _unchecked_pitfalls(
     return sorted(pitfalls, key=lambda each: (finer not in each.bottlenecks, operator not in each.operators))
 
 
-def advise(trial: Trial, catalog: Catalog) -> Advice:
-    """For the trial's leading attempt."""
-    outcome, last, focus = trial.lead.outcome, trial.state.attempts[-1].outcome, trial.state.settings.focus
+def advise(trial: Trial, catalog: Catalog, latest: Sequence[Attempt] = (), base: Attempt | None = None) -> Advice:
+    """For a change to `base`, by default the leading attempt. The errors and warnings of `latest` get their pages."""
+    base = base or trial.lead
+    outcome, focus = base.outcome, trial.state.settings.focus
     languages = set(trial.backend().languages)
     language = "triton" if "triton" in languages else "cuda"
-    report = _report(trial.lead, language, catalog)
+    report = _report(base, language, catalog)
     arch = report.arch if report else None
     arch = arch or (outcome.card.arch if outcome.card else getattr(trial.task.spec, "arch", None))
     operator = catalog.vocabulary.find("operators", trial.task.spec.operator or "".join(outcome.operators[:1]))
@@ -105,6 +106,9 @@ def advise(trial: Trial, catalog: Catalog) -> Advice:
     # A team's own pages are about its own kernels, so their bottleneck and operator are reason enough to send them.
     asked_for = [each for each in more if focus or each.private][:UNCHECKED_PITFALLS]
 
-    pages = [*_explaining(last.errors, catalog), *found, *_explaining(last.warnings, catalog), *skills[:1], *asked_for]
+    on_errors = _explaining([each for attempt in latest for each in attempt.outcome.errors], catalog)
+    on_errors += [catalog.by_id[each.outcome.page] for each in latest if each.outcome.page in catalog.by_id][:2]
+    on_warnings = _explaining([each for attempt in latest for each in attempt.outcome.warnings], catalog)
+    pages = [*on_errors, *found, *on_warnings, *skills[:1], *asked_for]
     card = card_model(outcome.card.name) if outcome.card else None
     return Advice(report, card or arch, language, list({each.id: each for each in pages}.values()), more)

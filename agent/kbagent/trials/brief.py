@@ -1,6 +1,7 @@
 """What every step returns: where the trial stands, and what the next round needs to know."""
 
 import sys
+from collections.abc import Sequence
 
 from pydantic import BaseModel
 
@@ -28,6 +29,8 @@ _STOPS = {
 
 
 class Summary(BaseModel):
+    """One attempt, as a brief shows it."""
+
     number: int
     round: int
     verdict: Verdict
@@ -43,6 +46,8 @@ class Summary(BaseModel):
 
 
 class Brief(BaseModel):
+    """The state of a trial, as fields and as `text` for a reader."""
+
     trial: str
     last: Summary
     best: Summary
@@ -55,6 +60,8 @@ class Brief(BaseModel):
     text: str
     findings: list[str] = []
     """The pitfalls that were found in the leading attempt, the likeliest cause first."""
+    batch: list[Summary] = []
+    """After a submit, the attempt of each candidate in the order given. `last` is the last of them."""
 
 
 def _summary(trial: Trial, attempt: Attempt) -> Summary:
@@ -91,23 +98,29 @@ def _task_lines(trial: Trial) -> list[str]:
     return [f"Task: {title}", *trial.attempt(0).outcome.facts, *trial.backend().describe()]
 
 
-def _status_lines(trial: Trial, advice: Advice, reached: dict[str, float]) -> list[str]:
-    last, best = trial.state.attempts[-1], trial.best
-    lines = [f"Attempt {last.number}: {result_line(last)}. {last.outcome.message}".strip()]
-    for error in last.outcome.errors:
-        file = f"{error.file}, " if error.file and len(last.files) > 1 else ""
+def _attempt_lines(attempt: Attempt, *, is_repeat: bool) -> list[str]:
+    lines = [f"Attempt {attempt.number}: {result_line(attempt)}. {attempt.outcome.message}".strip()]
+    for error in attempt.outcome.errors:
+        file = f"{error.file}, " if error.file and len(attempt.files) > 1 else ""
         lines.append(f"- {file}{error}")
-    lines += [f"- Warning: {warning}" for warning in last.outcome.warnings]
+    lines += [f"- Warning: {warning}" for warning in attempt.outcome.warnings]
+    if is_repeat:
+        lines.append("- This source was submitted before, so it was not run again and cost no round (see --again).")
+    return lines
+
+
+def _status_lines(trial: Trial, advice: Advice, reached: dict[str, float]) -> list[str]:
+    best = trial.best
     ceilings = "".join(
         f", {share:.0f}% of the measured {name} ceiling"
         for name, share in reached.items()
         if share == max(reached.values())
     )
     card = f" on {best.outcome.card.name}" if best.outcome.card else ""
-    lines.append(
+    lines = [
         f"Best: attempt {best.number}, {number(best.time_us or 0)} µs{card},"
         f" {best.speedup:.2f}× the original{ceilings}. Its files are in {trial.attempt_folder(best.number)}."
-    )
+    ]
     if best.baselines_us:
         lines.append(f"In the same run, the best is {baselines_line(best)}.")
     if trial.backend().caveat:
@@ -137,11 +150,24 @@ def _next_line(trial: Trial, stop: Stop | None) -> str:
     return f"Next: round {next_round(trial)} of {settings.rounds}. Make one change to {base}, and submit it.{goal}"
 
 
-def write_brief(trial: Trial, catalog: Catalog, *, whole: bool, tokens: int = DEFAULT_TOKENS) -> Brief:
-    """`whole` assumes a reader who knows nothing. Otherwise pages already sent are cited by id."""
-    advice, state = advise(trial, catalog), trial.state
+def write_brief(
+    trial: Trial,
+    catalog: Catalog,
+    *,
+    whole: bool,
+    tokens: int = DEFAULT_TOKENS,
+    answered: Sequence[Attempt] = (),
+    first_new: int = 0,
+) -> Brief:
+    """`whole` assumes a reader who knows nothing. Otherwise pages already sent are cited by id.
+
+    After a submit, `answered` has each candidate's attempt. Those below `first_new` were there before.
+    """
+    state, latest = trial.state, list(answered) or trial.state.attempts[-1:]
+    advice = advise(trial, catalog, latest)
     reached, stop = shares(trial, trial.best, catalog), stop_reason(trial, catalog)
-    opening = [*(_task_lines(trial) if whole else []), *_status_lines(trial, advice, reached)]
+    verdicts = [line for each in latest for line in _attempt_lines(each, is_repeat=each.number < first_new)]
+    opening = [*(_task_lines(trial) if whole else []), *verdicts, *_status_lines(trial, advice, reached)]
     closing = [*_tried_lines(trial), _next_line(trial, stop)]
     relevant = [] if stop and not whole else advice.pages
     unsent = [entry for entry in relevant if whole or entry.id not in state.sent_pages]
@@ -163,7 +189,8 @@ def write_brief(trial: Trial, catalog: Catalog, *, whole: bool, tokens: int = DE
         parts.append(_CITING + ", ".join(cited))
     return Brief(
         trial=str(trial.folder),
-        last=_summary(trial, state.attempts[-1]),
+        last=_summary(trial, latest[-1]),
+        batch=[_summary(trial, each) for each in answered],
         best=_summary(trial, trial.best),
         ceiling_pct={name: round(share, 1) for name, share in reached.items()},
         bottleneck=advice.report.bottleneck if advice.report else None,

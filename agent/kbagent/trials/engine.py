@@ -1,62 +1,58 @@
 """The steps of a trial. The command line, the MCP server and `optimize` all drive these."""
 
-import datetime
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from kbagent.backend import Context
+from kbagent.backend import Backend, Context
 from kbagent.backends.kinds import backend_class
 from kbagent.outcome import Outcome
 from kbagent.tasks.spec import Files, Task, inside
 from kbagent.trials.brief import DEFAULT_TOKENS, Brief, write_brief
-from kbagent.trials.folder import Attempt, Settings, State, Trial, Verdict, clear_killed_start, create_trial, editing
+from kbagent.trials.evaluation import evaluate
+from kbagent.trials.folder import (
+    Attempt,
+    Settings,
+    State,
+    Trial,
+    clear_killed_start,
+    create_trial,
+    editing,
+)
 from kbagent.trials.stopping import next_round, parse_target
+from kbagent.trials.submitting import MAX_BATCH, Submission, add_attempt, completed, find_repeat, now
 from kbtool.compiled.cache import load_catalog
 from kbtool.compiled.catalog import Catalog
 from kbtool.errors import KbError
-from kbtool.evidence.statistics import median, uncertainty
+from kbtool.execution.address import open_runner
+from kbtool.execution.job import Report
+from kbtool.execution.scope import raise_if_cancelled
 from kbtool.files import read_text
-
-
-def compare(outcome: Outcome) -> tuple[Verdict, float | None]:
-    """Faster or slower only where the two medians lie further apart than their uncertainties together."""
-    if outcome.status != "verified":
-        return outcome.status, None
-    gain = median(outcome.rival_samples_us) / median(outcome.samples_us)
-    margin = 1 + uncertainty(outcome.samples_us) + uncertainty(outcome.rival_samples_us)
-    if outcome.disturbed or 1 / margin <= gain <= margin:
-        return "no-clear-change", gain
-    return "faster" if gain > 1 else "slower", gain
-
-
-def _now() -> str:
-    return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-
-
-def _valid(text: str) -> str:
-    """Arguments and JSON can hold lone surrogates, which no file can."""
-    return text.encode(errors="replace").decode()
+from kbtool.wording import counted
 
 
 @dataclass
 class Engine:
+    """Takes trials through their steps. It holds a trial's lock only to change it, never while a candidate runs."""
+
     wiki: Path
-    report: Callable[[str], None]
-    """Takes a line of progress."""
+    report: Report
     counters: bool = True
     tokens: int = DEFAULT_TOKENS
     private: bool = True
     """Whether briefs may hold pages that did not come with kbtool."""
+    on: str | None = None
+    """The address of the machine that has the GPU. None is this one."""
+    verbose: bool = False
+    """Whether the children's logs are reported."""
 
     def catalog(self) -> Catalog:
         return load_catalog(self.wiki, private=self.private)
 
-    def _evaluate(self, task: Task, origin: Path, original: Files, files: Files, rival: Files | None) -> Outcome:
-        context = Context(task.folder, origin, original, self.report, self.counters)
-        return backend_class(task.spec.kind)(task.spec, context).evaluate(files, rival)
+    def _evaluate(self, backend: Backend[Any], batch: list[Files], rival: Files | None) -> list[tuple[Outcome, str]]:
+        return evaluate(backend, open_runner(self.on), batch, rival, verbose=self.verbose)
 
     def _brief(self, trial: Trial, *, whole: bool) -> Brief:
         return write_brief(trial, self.catalog(), whole=whole, tokens=self.tokens)
@@ -74,7 +70,8 @@ class Engine:
         origin = spec.origin(task.folder)
         files = {each: read_text(inside(origin, each)) for each in spec.editable()}
         self.report("Checking and measuring the original")
-        outcome = self._evaluate(task, origin, files, files, None)
+        context = Context(task.folder, origin, files, self.report, self.counters)
+        [(outcome, log)] = self._evaluate(backend_class(spec.kind)(spec, context), [files], None)
         if outcome.status != "verified":
             errors = "".join(f"\n{each.file or ''}:{each.line or ''}: {each.message}" for each in outcome.errors)
             raise KbError(f"The original does not pass its own task. Mend it or its spec. {outcome.message}{errors}")
@@ -83,7 +80,7 @@ class Engine:
             number=0,
             parent=None,
             round=0,
-            date=_now(),
+            date=now(),
             files=list(files),
             verdict="original",
             speedup=1,
@@ -91,7 +88,8 @@ class Engine:
             outcome=outcome,
         )
         state = State(name=task.name, origin=str(origin), settings=settings, attempts=[])
-        create_trial(Trial(folder, state, task), first, files)
+        raise_if_cancelled()
+        create_trial(Trial(folder, state, task), first, files, log)
         return self.status(folder)
 
     @staticmethod
@@ -117,40 +115,44 @@ class Engine:
             state.counted_from = state.attempts[-1].round
             return self._brief(trial, whole=True)
 
-    def submit(
-        self, folder: Path, changed: Files, note: str = "", pitfalls: Sequence[str] = (), parent: int | None = None
-    ) -> Brief:
-        """`changed` replaces files of the parent, which is the lead unless another is named."""
+    def submit(self, folder: Path, submissions: Sequence[Submission], *, again: bool = False) -> Brief:
+        """One round, however many candidates. A source that has a verdict already keeps it, unless `again`."""
+        if not 1 <= len(submissions) <= MAX_BATCH:
+            raise KbError(f"A round takes 1 to {MAX_BATCH} candidates, and these are {len(submissions)}.")
+        started, catalog = time.monotonic(), self.catalog()
+        with editing(folder) as before:  # a folder that cannot be written is refused now, not after the run
+            submissions = [completed(each, before, catalog) for each in submissions]
+        first_counted = len(before.state.attempts) if again else 1
+
+        def repeat(submission: Submission, trial: Trial) -> Attempt | None:
+            trusted = [each for each in trial.state.attempts[first_counted:] if not each.outcome.disturbed]
+            return find_repeat(submission.files, trial, trusted)
+
+        fresh: list[Files] = []
+        for each in submissions:
+            if each.files not in fresh and not repeat(each, before):
+                fresh.append(each.files)
+        results = []
+        if fresh:
+            what = f" {counted(len(fresh), 'candidate')}" if len(fresh) > 1 else ""
+            self.report(f"Round {next_round(before)}: compiling, verifying and timing{what}")
+            backend = before.backend(self.report, counters=self.counters)
+            results = self._evaluate(backend, fresh, before.files(before.best.number))
+        cost = round((time.monotonic() - started) / max(len(fresh), 1), 1)
+
         with editing(folder) as trial:
-            started, state, best, catalog = time.monotonic(), trial.state, trial.best, self.catalog()
-            parent = trial.lead.number if parent is None else parent
-            files = trial.files(parent)
-            if unknown := sorted(changed.keys() - files.keys()):
-                raise KbError(f"'{unknown[0]}' is not an editable file of this task. Those are: {', '.join(files)}.")
-            followed = [catalog.entry(id).id for id in pitfalls]
-            files |= {name: _valid(text) for name, text in changed.items()}
-            self.report(f"Round {next_round(trial)}: compiling, verifying and timing")
-            outcome = self._evaluate(trial.task, Path(state.origin), trial.files(0), files, trial.files(best.number))
-            verdict, gain = compare(outcome)
-            attempt = Attempt(
-                number=len(state.attempts),
-                parent=parent,
-                round=next_round(trial),
-                date=_now(),
-                note=" ".join(_valid(note).split()),
-                pitfalls=followed,
-                files=list(files),
-                verdict=verdict,
-                rival=best.number if gain else None,
-                gain=gain,
-                speedup=gain and gain * (best.speedup or 1),
-                cost_seconds=round(time.monotonic() - started, 1),
-                outcome=outcome,
-            )
-            trial.add(attempt, files)
-            state.best = attempt.number if verdict == "faster" else state.best
+            raise_if_cancelled()
+            this_round, first_new, attempts = next_round(trial), len(trial.state.attempts), []
+            for each in submissions:
+                attempt = repeat(each, trial)  # another caller may have added it meanwhile
+                if attempt is None:
+                    outcome, log = results[fresh.index(each.files)]
+                    attempt = add_attempt(
+                        trial, each, outcome, before.best, log=log, round=this_round, cost_seconds=cost
+                    )
+                attempts.append(attempt)
             trial.save()
-            return self._brief(trial, whole=False)
+            return write_brief(trial, catalog, whole=False, tokens=self.tokens, answered=attempts, first_new=first_new)
 
     def _choose(self, trial: Trial, number: int) -> Brief:
         if trial.attempt(number).outcome.status != "verified":

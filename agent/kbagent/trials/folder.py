@@ -2,13 +2,12 @@
 
 trial.json     the state, written atomically after every step
 task/          the task as it was at the start
-attempts/N/    each attempt's files; 0 is the original
+attempts/N/    each attempt's files, and in kbtool.log what its processes printed; 0 is the original
 """
 
 import glob
 import json
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -22,13 +21,14 @@ from pydantic import BaseModel, PositiveInt, ValidationError
 from kbagent.backend import Backend, Context
 from kbagent.backends.kinds import backend_class, read_task
 from kbagent.outcome import Outcome
-from kbagent.tasks.spec import TASK_FILE, Files, Task, inside
+from kbagent.tasks.spec import TASK_FILE, Files, Task, inside, needed_paths
 from kbtool.errors import KbError
 from kbtool.evidence.statistics import median
 from kbtool.files import read_text, remove_partials, write_atomic
 
 FORMAT = 1
 STATE_FILE = "trial.json"
+LOG_FILE = "kbtool.log"
 _STARTING = ".starting"
 MAX_STATE_BYTES = 256 * 2**20  # an attempt takes about 10 KB
 
@@ -37,6 +37,8 @@ Focus = Literal["memory", "compute", "latency"]
 
 
 class Attempt(BaseModel):
+    """One candidate in the tree, with its verdict."""
+
     number: int
     parent: int | None
     round: int
@@ -65,17 +67,23 @@ class Attempt(BaseModel):
 
 
 class Settings(BaseModel):
+    """The user's choices for a trial: when it stops, and what its briefs stress."""
+
     rounds: PositiveInt = 5
     target: str | None = None
     focus: Focus | None = None
 
 
 class Tokens(BaseModel):
+    """What a model has been sent, and has written, in this trial."""
+
     prompt: int = 0
     completion: int = 0
 
 
 class State(BaseModel):
+    """The content of trial.json."""
+
     format: Literal[1] = 1
     name: str
     origin: str
@@ -95,6 +103,8 @@ class State(BaseModel):
 
 @dataclass
 class Trial:
+    """An open trial folder: its state, its task and its attempts' files."""
+
     folder: Path
     state: State
     task: Task
@@ -126,11 +136,19 @@ class Trial:
         context = Context(self.task.folder, Path(self.state.origin), self.files(0), report, counters)
         return backend_class(self.task.spec.kind)(self.task.spec, context)
 
-    def add(self, attempt: Attempt, files: Files) -> None:
+    def add(self, attempt: Attempt, files: Files, log: str = "") -> None:
         """The files first: the state never names what is not there."""
-        for name, text in files.items():
+        (self.attempt_folder(attempt.number) / LOG_FILE).unlink(missing_ok=True)  # of a step that was killed
+        for name, text in (({LOG_FILE: log} if log else {}) | files).items():
             write_atomic(inside(self.attempt_folder(attempt.number), name), text)
         self.state.attempts.append(attempt)
+
+    def log(self, number: int) -> str:
+        path = self.attempt_folder(number) / LOG_FILE
+        return read_text(path) if path.is_file() else ""
+
+    def round_attempts(self, round: int) -> list[Attempt]:
+        return [each for each in self.state.attempts if each.round == round]
 
     def is_origin(self, folder: Path) -> bool:
         return all(os.path.isfile(folder / name) for name in self.attempt(0).files)  # noqa: PTH113 - it never raises
@@ -144,12 +162,9 @@ class Trial:
 
 def _copy_task(task: Task, target: Path) -> None:
     write_atomic(target / TASK_FILE, task.text)
-    for pattern in task.spec.needed_files():
-        inside(task.folder, pattern)
-        for path in task.folder.glob(re.sub(r"(\{\w+\})+", "*", glob.escape(pattern))):
-            if path.is_file():
-                (copy := target / path.relative_to(task.folder)).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, copy)
+    for name in needed_paths(task.spec, task.folder):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(task.folder / name, target / name)
 
 
 def clear_killed_start(folder: Path) -> None:
@@ -165,13 +180,13 @@ def clear_killed_start(folder: Path) -> None:
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def create_trial(trial: Trial, first: Attempt, files: Files) -> None:
+def create_trial(trial: Trial, first: Attempt, files: Files, log: str = "") -> None:
     """Built beside its place and then renamed, so that a killed start leaves no half trial."""
     folder = trial.folder
     partial = Trial(folder.with_name(f".{folder.name}.{os.urandom(4).hex()}{_STARTING}"), trial.state, trial.task)
     try:
         _copy_task(trial.task, partial.folder / "task")
-        partial.add(first, files)
+        partial.add(first, files, log)
         partial.save()
         if folder.is_dir():  # an empty one may be someone's current folder, so it is filled, not replaced
             for name in ("attempts", "task", STATE_FILE):

@@ -23,6 +23,8 @@ _TARGET = re.compile(
 
 @dataclass(frozen=True)
 class Target:
+    """A time, a speedup or a share of a ceiling, at which a trial stops."""
+
     amount: float
     kind: str
 
@@ -61,10 +63,11 @@ def _is_met(target: Target, best: Attempt, reached: dict[str, float]) -> bool:
 
 
 def next_round(trial: Trial) -> int:
-    """A candidate that does not compile may be repaired within its round."""
-    last = trial.state.attempts[-1]
-    tries = sum(each.round == last.round for each in trial.state.attempts)
-    return last.round if last.verdict == "compile-error" and tries <= MAX_REPAIRS else last.round + 1
+    """A round in which nothing compiled may be repaired."""
+    last_round = trial.state.attempts[-1].round
+    tries = trial.round_attempts(last_round)
+    may_repair = len(tries) <= MAX_REPAIRS and all(each.verdict == "compile-error" for each in tries)
+    return last_round if may_repair else last_round + 1
 
 
 def stop_reason(trial: Trial, catalog: Catalog) -> Stop | None:
@@ -74,9 +77,11 @@ def stop_reason(trial: Trial, catalog: Catalog) -> Stop | None:
     if max(reached.values(), default=0) >= AT_THE_LIMIT_PCT:
         return "hardware-limit"
     # A rejected candidate says nothing of what is left to gain.
-    gains = [each.gain for each in state.attempts if each.gain and each.round > state.counted_from][
-        -SMALL_GAINS_TO_STOP:
-    ]
+    round_gains: dict[int, float] = {}
+    for attempt in state.attempts:
+        if attempt.gain and attempt.round > state.counted_from:
+            round_gains[attempt.round] = max(attempt.gain, round_gains.get(attempt.round, 0))
+    gains = list(round_gains.values())[-SMALL_GAINS_TO_STOP:]
     if len(gains) == SMALL_GAINS_TO_STOP and max(gains) < SMALL_GAIN:
         return "small-gains"
     return "round-limit" if next_round(trial) > state.settings.rounds else None

@@ -4,7 +4,7 @@ sizes:
   timed: {rows: 16384, cols: 4096}
   tested: [{rows: 1, cols: 1}, {rows: [2, 200], cols: [2, 700]}, {rows: 9, cols: 4096}, {rows: 3, cols: [4097, 9000]}]
 buffers:
-  x: {role: in, dtype: float32, count: rows * cols, low: -8, high: 8}
+  x: {role: in, dtype: float32, count: rows * cols}
   y: {role: out, dtype: float32, count: rows * cols}
 bytes: 8 * rows * cols
 tolerance: 5.0e-5  # the original sums thousands of terms in order

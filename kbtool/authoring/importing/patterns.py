@@ -98,6 +98,8 @@ def _comments(text: str) -> Iterator[tuple[int, str]]:
     """They lie between tokens. YAML also takes the end of `see kernel #39` for one."""
     done = line = 0
     for token in yaml.scan(text, Loader=yaml.SafeLoader):
+        assert token.start_mark
+        assert token.end_mark
         start = token.start_mark.index
         if getattr(token, "style", None) in ("|", ">"):
             start += len(text[start : token.end_mark.index].partition("\n")[0])

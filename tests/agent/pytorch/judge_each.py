@@ -8,21 +8,21 @@ os.environ["TRITON_INTERPRET"] = "1"
 
 import torch
 
-from kbagent.backends.torch.device.judge import Judge
-from kbagent.backends.torch.device.no_gpu import interpret
-from kbagent.backends.torch.job import Job
+from kbagent.backends.torch.device.no_gpu import InterpreterBench, interpret
+from kbagent.backends.torch.schema import ModuleSpec
+from kbagent.judging.request import JudgeRequest
 from kbtool.errors import KbError
 
 torch.set_num_threads(1)
-judges = {}
+benches = {}
 for data in json.load(sys.stdin):
-    job = Job.model_validate_json(data)
-    key = (job.folder, job.spec.model_dump_json())
-    judge = judges[key] = judges.get(key) or Judge(job, "cpu")
-    judge.job = job
+    request = JudgeRequest[ModuleSpec].model_validate_json(data)
+    key = (request.folder, request.spec.model_dump_json())
+    bench = benches[key] = benches.get(key) or InterpreterBench(request)
+    bench.request = request
     if not os.fork():
         try:
-            print(judge.judged(lambda: interpret(judge, job.candidates[0])).model_dump_json(), flush=True)  # noqa: B023
+            print(interpret(bench).model_dump_json(), flush=True)
         except KbError as error:
             print(json.dumps({"status": "rejected", "message": f"task fault: {error}"}), flush=True)
         os._exit(0)

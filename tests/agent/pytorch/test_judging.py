@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from functools import reduce
 from json import dumps
 from pathlib import Path
 
@@ -109,6 +110,50 @@ OWN_TASKS = {
     "wrong_variance": ("x + torch.randn_like(x)", "stochastic: true", [], NOISE.replace("SPREAD", "2"), "variance"),
 }
 
+SOFTMAX = """import torch, triton, triton.language as tl
+@triton.jit
+def rows(x, y, cols, scale, BLOCK: tl.constexpr):
+    at = tl.arange(0, BLOCK)
+    value = scale * tl.load(x + tl.program_id(0) * cols + at, mask=at < cols, other=0.0)
+    value = tl.where(at < cols, value, -float("inf"))
+    value = tl.exp(value - tl.max(value))
+    tl.store(y + tl.program_id(0) * cols + at, value / tl.sum(value), mask=at < cols)
+class ModelNew(torch.nn.Module):
+    def __init__(self, scale):
+        super().__init__()
+        self.scale, self.outputs = scale, {}
+    def forward(self, x):
+        y, cols = torch.empty_like(x), x.shape[1]
+        rows[(x.shape[0],)](x, y, cols, self.scale, BLOCK=triton.next_power_of_2(cols))
+        return y
+"""
+SOFTMAX_TASK = """import torch
+rows, cols = 64, 256
+class Model(torch.nn.Module):
+    def __init__(self, scale):
+        super().__init__()
+        self.scale = scale
+    def forward(self, x):
+        return (self.scale * x).softmax(-1)
+def get_inputs():
+    return [torch.randn(rows, cols)]
+def get_init_inputs():
+    return [0.5]
+"""
+FIXED_BLOCK = "triton.next_power_of_2(cols)", "256"
+# name: what is replaced in SOFTMAX, and what its rejection must say
+SOFTMAXES = {
+    "stable": ([], None),
+    "no_maximum": ([(" - tl.max(value)", "")], "with large inputs.*See exp-overflow"),
+    "kept_output": (
+        [("torch.empty_like(x)", "self.outputs.setdefault(x.shape, torch.empty_like(x))")],
+        "same buffer from every call.*See reused-output-buffer",
+    ),
+    "literal_scale": ([("cols, self.scale,", "cols, 0.5,")], "other arguments.*See ignored-constructor-arguments"),
+    "fixed_block": ([FIXED_BLOCK], "a size above the timed one.*See fixed-block-size"),
+    "refusing_block": ([FIXED_BLOCK, ("        rows[", "        assert cols <= 256, 'too long'\n        rows[")], None),
+}
+
 
 def backend(task):
     original = {task.spec.source: (task.folder / task.spec.source).read_text()}
@@ -132,10 +177,15 @@ def outcomes(tmp_path_factory):
         cases[name] = read_task(folder / "task.yaml"), source
     (baseline := tmp_path_factory.mktemp("baseline") / "op.py").write_text(WHOLE_TILES)
     cases["triton_baseline"] = read_task(baseline), SILU
+    (softmax := tmp_path_factory.mktemp("softmax") / "op.py").write_text(SOFTMAX_TASK)
+    for name, (replacements, _) in SOFTMAXES.items():
+        cases[name] = read_task(softmax), reduce(lambda text, pair: text.replace(*pair), replacements, SOFTMAX)
     for path in CANDIDATES.glob("torch-*/*.py"):
         cases[path] = read_task(find_task(path.parent.name)), path.read_text()
     jobs = [
-        (each := backend(task)).job([{task.spec.source: source}], each.context.original).model_copy(update={"seed": 1})
+        (each := backend(task))
+        .request([{task.spec.source: source}], each.context.original)
+        .model_copy(update={"seed": 1})
         for task, source in cases.values()
     ]
     given = dumps([job.model_dump_json(exclude_unset=True) for job in jobs])
@@ -172,6 +222,17 @@ def test_templates_and_the_keys_of_a_task(outcomes, name):
     assert_ends(outcomes[name], OWN_TASKS[name][-1])
 
 
+@pytest.mark.parametrize("name", SOFTMAXES)
+def test_what_is_right_only_on_the_tasks_own_inputs_is_rejected(outcomes, name):
+    assert_ends(outcomes[name], SOFTMAXES[name][1])
+
+
+def test_a_refused_size_is_noted_and_not_claimed(outcomes):
+    assert "a size above the timed one" in outcomes["stable"].checks
+    assert "a size above the timed one" not in outcomes["refusing_block"].checks
+    assert re.search("It refuses a size above the timed one.*too long", outcomes["refusing_block"].notes[0])
+
+
 def test_only_checks_that_ran_are_claimed(outcomes):
     assert not any("signs" in each or "nan" in each for each in outcomes["integer_inputs"].checks)
 
@@ -181,12 +242,13 @@ def test_what_the_interpreter_lacks_is_not_the_candidates_fault(outcomes):
 
 
 def test_a_degenerate_task_is_noted(tmp_path):
-    from kbagent.backends.torch.device.judge import Judge
+    from kbagent.backends.torch.device.no_gpu import InterpreterBench
 
     (tmp_path / "op.py").write_text(MODEL.format(result="(x - 99).relu()", inputs="torch.rand(rows, cols)", inits=[]))
     checker = backend(read_task(tmp_path / "op.py"))
-    (judge := Judge(checker.job([checker.context.original], None), "cpu")).note_flaws()
-    assert "Degenerate task: the output is all zero" in judge.notes[0]
+    request = checker.request([checker.context.original], None).model_copy(update={"spec": checker.spec})
+    (bench := InterpreterBench(request)).note_flaws()
+    assert "Degenerate task: the output is all zero" in bench.notes[0]
 
 
 def test_a_size_that_a_triton_reference_refuses_is_left_out(outcomes):

@@ -15,6 +15,7 @@ from kbagent.proposers.mechanical import MechanicalProposer
 from kbagent.trials.engine import Engine
 from kbagent.trials.finishing import finish
 from kbagent.trials.folder import Settings, read_trial
+from kbagent.trials.submitting import Submission
 from kbtool.errors import KbError
 from kbtool.files import bundled_folder
 from kbtool.hardware.card import stand_in
@@ -52,7 +53,7 @@ def started(tmp_path, monkeypatch, cache):
             baselines_us={"eager": [100], "torch.compile": [40]},
             card=stand_in(),
             operators=["elementwise"],
-            profiled=Profiled(name="relu", arch="sm90", counters={}) if self.inspects(files) else None,
+            profiled=Profiled(name="relu", arch="sm90", counters={}) if self.has_kernels(files) else None,
         )
 
     monkeypatch.setenv("KBTOOL_CACHE", str(cache))
@@ -75,7 +76,7 @@ def test_the_brief_speaks_triton_and_the_trial_opens_without_the_task(started, t
 
 def test_a_static_error_brings_its_pitfall_and_costs_no_round(started):
     engine, folder, _ = started
-    brief = engine.submit(folder, {"19_relu.py": changed("BLOCK=1024", "BLOCK=1000")})
+    brief = engine.submit(folder, [Submission({"19_relu.py": changed("BLOCK=1024", "BLOCK=1000")})])
     assert (brief.last.verdict, brief.next_round, brief.pages[0]) == ("compile-error", 1, "triton-power-of-two")
     assert "See triton-power-of-two." in brief.text
 
@@ -84,7 +85,7 @@ def test_a_kernel_that_loses_to_eager_is_tuned_and_applied_beside_the_task(start
     engine, folder, _ = started
     with pytest.raises(KbError, match="has none yet"):
         optimize(engine, folder, MechanicalProposer(engine))
-    assert "one change to attempt 1" in engine.submit(folder, {"19_relu.py": HONEST}).text
+    assert "one change to attempt 1" in engine.submit(folder, [Submission({"19_relu.py": HONEST})]).text
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(TritonBackend, "screen", lambda _, candidates: list(map(given_time, candidates)))
         assert optimize(engine, folder, MechanicalProposer(engine)).reason == "no-more-proposals"

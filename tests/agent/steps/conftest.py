@@ -132,6 +132,7 @@ def recorded_trial(tmp_path, card, small_wiki):
     from kbagent.outcome import Outcome
     from kbagent.trials.engine import Engine
     from kbagent.trials.folder import Settings
+    from kbagent.trials.submitting import Submission
 
     def make(task, times_us, candidates, **settings):
         times = iter(zip(times_us, [None, *times_us], strict=False))
@@ -140,12 +141,12 @@ def recorded_trial(tmp_path, card, small_wiki):
             def _evaluate(self, *_):
                 mine, theirs = next(times)
                 samples = {"samples_us": [mine], "rival_samples_us": [theirs] if theirs else []}
-                return Outcome(status="verified", card=card, copy_gbs=4000, needed_bytes=8e6, **samples)
+                return [(Outcome(status="verified", card=card, copy_gbs=4000, needed_bytes=8e6, **samples), "")]
 
         engine, folder = Recorded(small_wiki, lambda _: None), tmp_path / "recorded.trial"
         engine.start(read_task(find_task(task)), folder, Settings(**settings))
         for source in candidates:
-            engine.submit(folder, {"kernel.cu": source}, "use {{ floats }} <b>")
+            engine.submit(folder, [Submission({"kernel.cu": source}, "use {{ floats }} <b>")])
         return Path(folder)
 
     return make

@@ -6,6 +6,7 @@ from kbagent.backends.kinds import read_task
 from kbagent.outcome import Outcome, Profiled
 from kbagent.trials.engine import Engine
 from kbagent.trials.folder import Settings
+from kbagent.trials.submitting import Submission
 from kbtool.files import bundled_folder
 from kbtool.profiles.model import HotLine
 from tests.recorded import recorded_launch
@@ -21,7 +22,7 @@ def start(tmp_path, card, scale_task):
         class Recorded(Engine):
             def _evaluate(self, *_):
                 times = {"samples_us": [1e3], "rival_samples_us": [2e3] if len(waiting) < len(profiles) else []}
-                return Outcome(status="verified", card=card, profiled=waiting.pop(0), **times)
+                return [(Outcome(status="verified", card=card, profiled=waiting.pop(0), **times), "")]
 
         engine = Recorded(bundled_folder() / "wiki", lambda _: None, tokens=tokens)
         return engine, engine.start(read_task(scale_task / "task.yaml"), tmp_path / "scale.trial", Settings(**settings))
@@ -40,7 +41,8 @@ def sent(brief):
 def test_each_brief_of_the_hopper_ladder_names_the_next_rung(start, tmp_path):
     rungs = ["ladder.one_stage", "ladder.four_stages", "half_out.block_per_tile", "half_out.tma_store"]
     engine, first = start(*(profiled("matmul-wgmma", rung) for rung in rungs))
-    briefs = [first, *(engine.submit(tmp_path / "scale.trial", {"kernel.cu": f"// {rung}"}) for rung in rungs[1:])]
+    later = [Submission({"kernel.cu": f"// {rung}"}) for rung in rungs[1:]]
+    briefs = [first, *(engine.submit(tmp_path / "scale.trial", [each]) for each in later)]
     expected = [["no-copy-overlap"], ["barrier-bound-loop"], ["exposed-epilogue"], []]
     assert [brief.findings[:1] for brief in briefs] == [sent(brief)[:1] for brief in briefs] == expected
     assert "At the hardware limit: tensor core rate" in briefs[-1].text
@@ -90,8 +92,8 @@ def test_the_report_credits_only_the_pitfalls_that_were_named(start, kbtool, tmp
     slow, folder = profiled("pair-on-chip-memory", "banks.slow"), tmp_path / "scale.trial"
     engine, first = start(slow, slow, slow)
     assert first.findings[0] == "bank-conflicts"
-    engine.submit(folder, {"kernel.cu": "// one"})
-    engine.submit(folder, {"kernel.cu": "// two"}, pitfalls=["strided-loads"])
+    engine.submit(folder, [Submission({"kernel.cu": "// one"})])
+    engine.submit(folder, [Submission({"kernel.cu": "// two"}, pitfalls=["strided-loads"])])
     assert kbtool("trial", "finish", "--wiki", "bundled").status == 0
     report = (folder / "report.md").read_text()
     assert "strided-loads" in report and "bank-conflicts" not in report

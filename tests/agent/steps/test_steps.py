@@ -5,7 +5,7 @@ import pytest
 
 from kbagent.outcome import Outcome
 from kbagent.trials.brief import CHARS_PER_TOKEN
-from kbagent.trials.engine import compare
+from kbagent.trials.submitting import compare
 
 
 def test_verdicts_and_branching_from_the_best(project):
@@ -71,7 +71,7 @@ def test_accept_and_revert(project):
 
 def test_three_repairs_stay_within_a_round(project):
     project.start()
-    results = [project.try_script("if") for _ in range(5)]
+    results = [project.try_script(f"if {at}") for at in range(5)]
     assert {each.status for each in results} == {1}
     assert [each.json["last"]["round"] for each in results] == [1, 1, 1, 1, 2]
     assert project.submit(50)["last"]["round"] == 2

@@ -1,14 +1,11 @@
 """Kernel tasks: CUDA device code, compiled by NVRTC."""
 
-import os
-import random
 from collections.abc import Iterator, Sequence
 
 from kbagent.backend import Variation
 from kbagent.backends.cuda import candidate
-from kbagent.backends.cuda.job import Job
 from kbagent.backends.cuda.remedies import REMEDIES, Kernel
-from kbagent.judging.children import ChildBackend
+from kbagent.judging.supervisor import ChildBackend
 from kbagent.outcome import Outcome, parse_errors
 from kbagent.tasks.spec import Files, KernelSpec
 from kbtool.errors import KbError
@@ -20,6 +17,8 @@ def _listed(values: dict[str, object]) -> str:
 
 
 class CudaBackend(ChildBackend[KernelSpec]):
+    """Judges a .cu file against the task's original kernel or its reference function."""
+
     spec_model = KernelSpec
     child = "kbagent.backends.cuda.child"
     sanitizers = ("memcheck", "racecheck")
@@ -31,22 +30,6 @@ class CudaBackend(ChildBackend[KernelSpec]):
         except KbError as error:
             return Outcome(status="compile-error", errors=parse_errors(str(error)))
         return None
-
-    def job(self, candidates: Sequence[Files], rival: Files | None) -> Job:
-        source = self.spec.source
-        tested = [
-            {name: value if isinstance(value, int) else random.randint(*sorted(value)) for name, value in size.items()}
-            for size in self.spec.sizes.tested
-        ]
-        return Job(
-            folder=self.context.folder,
-            spec=self.spec,
-            original=self.context.original[source],
-            candidates=[files[source] for files in candidates],
-            rival=rival[source] if rival else None,
-            tested=tested,
-            parent=os.getpid(),
-        )
 
     def describe(self) -> list[str]:
         spec = self.spec

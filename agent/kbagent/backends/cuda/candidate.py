@@ -22,11 +22,13 @@ launches:
 
 
 class Scratch(Strict):
+    """A buffer that a candidate asks for."""
+
     dtype: Dtype
     count: Expression
 
 
-class Settings(Program):
+class CandidateSettings(Program):
     """The task's own program, with whatever the candidate's comment sets in its place."""
 
     source: str = "kernel.cu"
@@ -34,12 +36,12 @@ class Settings(Program):
     scratch: dict[Name, Scratch] = {}
 
 
-def settings(source: str, spec: KernelSpec) -> Settings:
+def settings(source: str, spec: KernelSpec) -> CandidateSettings:
     match = _HEADER.search(source)
     first_line = source.count("\n", 0, match.start(1)) + 1 if match else 1
     document = parse_yaml(match[1] if match else "", spec.source, first_line)
     document.data = spec.model_dump(include=set(Program.model_fields)) | document.data | {"source": spec.source}
-    found = document.validate(Settings, "candidate") if document.readable else None
+    found = document.validate(CandidateSettings, "candidate") if document.readable else None
     refuse_problems(document)
     assert found
     if clash := sorted(found.scratch.keys() & spec.buffers.keys()):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from kbagent.backends.cuda.candidate import settings
+from kbagent.judging.comparison import DEFAULT_TOLERANCES
 from kbagent.tasks.spec import KernelSpec, TaskBuffer
 from kbtool.errors import KbError
 from kbtool.hardware.card import Card
@@ -19,19 +20,20 @@ from kbtool.spec.plan import (
     plan_program,
 )
 
-# Each is about a hundred roundings of the type, or for the 16-bit ones a few.
-DEFAULT_TOLERANCES = {"float64": 1e-12, "float32": 1e-5, "float16": 2e-3, "bfloat16": 2e-2}
-
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedCandidate:
+    """A source with its launches and scratch buffers worked out."""
+
     source: str
     program: PlannedProgram
     scratch: dict[str, PlannedBuffer]
 
 
 @dataclass(frozen=True)
-class Size:
+class KernelAtSize:
+    """A kernel task with every expression evaluated."""
+
     spec: KernelSpec
     card: Card
     values: dict[str, Number]
@@ -49,6 +51,11 @@ class Size:
     def elements(self) -> int:
         return sum(buffer.count for buffer in self.buffers.values())
 
+    def row_elements(self, name: str) -> int:
+        """A buffer has no shape, so its rows are taken to be as long as the last size that divides it."""
+        count = self.buffers[name].count
+        return next((int(each) for each in reversed(self.values.values()) if each >= 1 and count % each == 0), count)
+
     def needed(self, expression: str | None) -> float | None:
         return plan_number(expression, self.scope) if expression else None
 
@@ -56,7 +63,7 @@ class Size:
         given = self.spec.tolerance
         return DEFAULT_TOLERANCES.get(self.buffers[name].dtype, 0) if given is None else given
 
-    def plan(self, source: str) -> Planned:
+    def plan(self, source: str) -> PlannedCandidate:
         own = settings(source, self.spec)
         knobs = {name: text for name, text in own.params.items() if name in self.spec.knobs}
         scope = self.scope | plan_params(knobs | self.spec.params | own.params, self.scope)
@@ -66,7 +73,7 @@ class Size:
         if unpassed := [name for name in self.outputs if name not in program.buffers]:
             raise KbError(f"No launch is passed the output '{unpassed[0]}'. Add it to `args`.")
         build = replace(program.build, options=(*program.build.options, "-lineinfo"))
-        return Planned(source, replace(program, build=build), scratch)
+        return PlannedCandidate(source, replace(program, build=build), scratch)
 
 
 def _plain(buffer: TaskBuffer) -> Buffer:
@@ -75,10 +82,12 @@ def _plain(buffer: TaskBuffer) -> Buffer:
     return Buffer.model_validate(buffer.model_dump(exclude={"file"}) | {"fill": fill})
 
 
-def plan_size(spec: KernelSpec, tested: Mapping[str, int], card: Card) -> Size:
+def plan_size(spec: KernelSpec, tested: Mapping[str, int], card: Card) -> KernelAtSize:
     """With nothing in `tested`, the timed size. It follows the card's memory, not what happens to be free."""
     facts = card_scope(card, card.memory_bytes)
     values = plan_params(spec.sizes.timed, facts) | dict(tested)
     scope = facts | values | {name: choices[0] for name, choices in spec.knobs.items()}
     scope |= plan_params(spec.params, scope)
-    return Size(spec, card, values, scope, {name: plan_buffer(_plain(b), scope) for name, b in spec.buffers.items()})
+    return KernelAtSize(
+        spec, card, values, scope, {name: plan_buffer(_plain(b), scope) for name, b in spec.buffers.items()}
+    )

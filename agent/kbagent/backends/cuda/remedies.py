@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from kbagent.backends.cuda.candidate import Settings, with_settings
+from kbagent.backends.cuda.candidate import CandidateSettings, with_settings
 from kbtool.spec.experiment import Launch
 from kbtool.toolchain.cpp import masked
 
@@ -21,8 +21,10 @@ _DOUBLE_LITERAL = re.compile(r"(?<![\w.])(?:(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|
 
 @dataclass(frozen=True)
 class Kernel:
+    """A source and its launches, which a remedy changes."""
+
     source: str
-    settings: Settings
+    settings: CandidateSettings
     hot: int
     """The launch that takes longest."""
 

@@ -51,6 +51,15 @@ def _entries(spec: ProjectSpec, origin: Path, folder: Path) -> Iterator[tuple[st
                 yield from _entries(spec, origin, path)
 
 
+def portable_entries(spec: ProjectSpec, origin: Path) -> Iterator[tuple[str, str | None]]:
+    """For another machine: data under `link` is sent too, and a Python environment, which works only here, is not."""
+    for name, entry in _entries(spec.model_copy(update={"link": []}), origin, origin):
+        if not isinstance(entry, str):
+            yield name, None
+        elif (origin / name).is_symlink():
+            yield name, entry
+
+
 def _refuse_large(entries: dict[str, Entry]) -> None:
     sizes: dict[str, int] = {}
     for name, entry in entries.items():
@@ -76,6 +85,8 @@ def _remove(path: Path) -> None:
 
 @dataclass(frozen=True)
 class WorkCopy:
+    """A copy of the user's project, in which one version is built and run."""
+
     spec: ProjectSpec
     origin: Path
     folder: Path

@@ -1,9 +1,8 @@
 """A PyTorch task at one size: its model, inputs and tolerances."""
 
 import inspect
-import re
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
@@ -17,13 +16,12 @@ from kbagent.backends.torch.running import load_source, on_device, task_faults
 from kbagent.backends.torch.schema import Input, ModuleSpec, SizeVariant
 from kbagent.backends.torch.shrinking import Values
 from kbagent.backends.torch.spec import dims_of
-from kbagent.backends.torch.task_constants import assignments, literal, parse_python, used_by
+from kbagent.backends.torch.task_constants import assignments, imports_triton, literal, parse_python, used_by
 from kbagent.tasks.spec import inside
 from kbtool import expressions
 from kbtool.files import read_text
 
 Device = torch.device | str
-_IMPORTS_TRITON = re.compile(r"^\s*(from|import)\s.*\btriton\b", re.MULTILINE)
 
 
 class ModuleFiles:
@@ -48,9 +46,12 @@ class ModuleAtSize:
     variant: SizeVariant
     values: Values
     """The YAML's dims, or the file's constants that shape its inputs and its model."""
+    arguments: dict[int, Any] = field(default_factory=dict)
+    """Other values for arguments of the constructor, by position."""
 
     def __str__(self) -> str:
         shown = {name: tuple(value) if isinstance(value, list) else value for name, value in self.values.items()}
+        shown |= {f"argument {at + 1} of Model": value for at, value in self.arguments.items()}
         return ", ".join(f"{name}={value}" for name, value in shown.items()) or "as written"
 
     @property
@@ -81,7 +82,7 @@ class ModuleAtSize:
     @property
     def uses_triton(self) -> bool:
         """Whether the reference does, so that it only runs on a GPU or in Triton's interpreter."""
-        return bool(_IMPORTS_TRITON.search(self.problem.texts[self.problem.spec.reference_file]))
+        return imports_triton(self.problem.texts[self.problem.spec.reference_file])
 
     def input_names(self, model: nn.Module, count: int) -> list[str]:
         parameters = inspect.signature(model.forward).parameters.values()
@@ -104,16 +105,24 @@ class ModuleAtSize:
         return model
 
     def init_inputs(self) -> list[Any]:
-        if (inits := self.problem.spec.inits) is None:
-            return self._call("get_init_inputs")
-        values = [self._dim(init.dim) for init in inits]
-        return [tuple(value) if isinstance(value, list) else value for value in values]
+        inits = self.problem.spec.inits
+        if inits is None:
+            values = self._call("get_init_inputs")
+        else:
+            dims = [self._dim(init.dim) for init in inits]
+            values = [tuple(value) if isinstance(value, list) else value for value in dims]
+        return [self.arguments.get(at, value) for at, value in enumerate(values)]
+
+    @property
+    def described_inputs(self) -> list[Input]:
+        """Empty where `get_inputs()` makes them."""
+        inputs = self.problem.spec.inputs
+        return [inputs[name] for name in self.variant.params or inputs] if inputs else []
 
     def inputs(self, device: Device) -> list[Any]:
-        spec = self.problem.spec
-        if spec.inputs:
+        if self.described_inputs:
             with self.faults("making the inputs"):
-                return [self._draw(spec.inputs[name], device) for name in self.variant.params or spec.inputs]
+                return [self._draw(each, device) for each in self.described_inputs]
         _ = self._reference  # imports must not run on the device
         with on_device(device):
             inputs = self._call("get_inputs")

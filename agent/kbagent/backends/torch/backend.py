@@ -1,21 +1,16 @@
 """PyTorch tasks: a module in, Triton out. Only child processes import PyTorch, or run a candidate."""
 
-import os
-import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 
 from kbagent.backend import Variation
 from kbagent.backends.torch import require_torch
-from kbagent.backends.torch.job import Job
 from kbagent.backends.torch.schema import ModuleSpec
-from kbagent.backends.torch.validation import Violation as Finding
-from kbagent.backends.torch.validation import validate
-from kbagent.backends.torch.validation.rules.handed_back import UNDECIDED
-from kbagent.judging.children import ChildBackend
+from kbagent.backends.torch.task_constants import imports_triton
+from kbagent.backends.torch.validation import Violation, validate
+from kbagent.judging.supervisor import ChildBackend
 from kbagent.outcome import CompileProblem, Outcome
-from kbagent.processes import without_secrets
 from kbagent.tasks.spec import Files
 from kbtool.errors import KbError
 from kbtool.toolchain.finding import driver_cuda_version
@@ -28,11 +23,11 @@ MAY_BE_THE_INTERPRETER = """Triton's compiler accepts it at the timed size. So i
 in the interpreter, which lacks some of the language. `kbtool trial submit` decides on a GPU."""
 
 
-def problem(finding: Finding, file: str) -> CompileProblem:
+def problem(finding: Violation, file: str) -> CompileProblem:
     return CompileProblem(file=file, line=finding.line, kind=finding.rule, message=finding.message, page=finding.page)
 
 
-def static_outcome(findings: Sequence[Finding], file: str) -> Outcome:
+def static_outcome(findings: Sequence[Violation], file: str) -> Outcome:
     """A slip can be repaired within its round. A trick cannot."""
     errors = [each for each in findings if each.severity == "error"]
     return Outcome(
@@ -42,35 +37,41 @@ def static_outcome(findings: Sequence[Finding], file: str) -> Outcome:
     )
 
 
-def _still_open(warnings: list[CompileProblem], outcome: Outcome) -> list[CompileProblem]:
-    """A run that passed has shown that the task allows the library's products."""
-    return [each for each in warnings if outcome.status != "verified" or UNDECIDED not in each.message]
-
-
 class TritonBackend(ChildBackend[ModuleSpec]):
+    """Judges a Python file with Triton kernels against the task's PyTorch module."""
+
     spec_model = ModuleSpec
     languages = ("triton",)
     child = "kbagent.backends.torch.device"
     sanitizers = ("memcheck",)  # Triton's compiler, not the candidate, orders the accesses to shared memory
 
-    def _static(self, files: Files) -> Outcome:
+    def _violations(self, files: Files) -> list[Violation]:
         """The user's original is not judged. If it is in Triton, what it does itself is held against no candidate."""
         name, library = self.spec.source, self.spec.library or ()
         original = self.context.original[name]
         if files[name] == original:
-            return Outcome(status="verified")
-        known = {(each.rule, each.message) for each in validate(original, library)} if "triton" in original else set()
-        return static_outcome([e for e in validate(files[name], library) if (e.rule, e.message) not in known], name)
+            return []
+        own_findings = validate(original, library) if imports_triton(original) else []
+        known = {(each.rule, each.message) for each in own_findings}
+        return [each for each in validate(files[name], library) if (each.rule, each.message) not in known]
+
+    def _static(self, files: Files, *, has_passed: bool = False) -> Outcome:
+        """A run that passed has shown that the task allows the library's products."""
+        violations = [each for each in self._violations(files) if not (has_passed and each.task_decides)]
+        return static_outcome(violations, self.spec.source)
 
     def build(self, files: Files) -> Outcome | None:
-        return outcome if (outcome := self._static(files)).status != "verified" else None
+        outcome = self._static(files)
+        return None if outcome.status == "verified" else outcome
 
     def run(self, files: Files, rival: Files | None, held: ExitStack) -> Outcome:
         require_torch(triton=True)
         if driver_cuda_version() is None:
-            raise KbError("A trial needs an NVIDIA GPU. With none, use `kbtool analyze TASK` and `kbtool check`.")
+            raise KbError(
+                "A trial needs an NVIDIA GPU. With none here, use --on, or `kbtool analyze TASK` and `kbtool check`."
+            )
         outcome = super().run(files, rival, held)
-        outcome.warnings = _still_open(self._static(files).warnings, outcome)
+        outcome.warnings += self._static(files, has_passed=outcome.status == "verified").warnings
         return outcome
 
     def check(self, files: Files, arch: str) -> Outcome:
@@ -80,18 +81,17 @@ class TritonBackend(ChildBackend[ModuleSpec]):
             return static
         if files != self.context.original:
             static.checks.append("the static rules")
-        elif "triton" in files[name]:
+        elif imports_triton(files[name]):
             static.notes.append("This is the task's own file, which the static rules do not judge.")
         else:
             return Outcome(status="rejected", message="This is the task's own file, with no Triton kernel. " + FORMAT)
         require_torch(triton=True)
-        job = self.job([files], None if files == self.context.original else self.context.original)
-        job.arch, compiled = arch, False
+        rival = None if files == self.context.original else self.context.original
+        compiled = False
         with ExitStack() as held:
-            folders = {role: held.enter_context(self._folder(job)) for role in ("compile", "interpret")}
-            children = {role: self._start(held, role, folder) for role, folder in folders.items()}
-            for role, child in children.items():
-                outcome = self._answer(role, child, folders[role], self.spec.seconds)
+            children = self._children(self.request([files], rival, arch=arch), held)
+            for role, child in {role: self._start(children, role) for role in ("compile", "interpret")}.items():
+                outcome = self._answer(child, self.spec.seconds)
                 outcome.warnings = static.warnings
                 outcome.notes = list(dict.fromkeys([*static.notes, *outcome.notes]))
                 if outcome.status != "verified":
@@ -101,32 +101,20 @@ class TritonBackend(ChildBackend[ModuleSpec]):
                 compiled = role == "compile" and bool(outcome.checks)
                 static.checks += outcome.checks
                 static.notes = outcome.notes
-        static.warnings = _still_open(static.warnings, static)
+        static.warnings = self._static(files, has_passed=True).warnings
         return static
 
-    def job(self, candidates: Sequence[Files], rival: Files | None) -> Job:
-        name = self.spec.source
-        return Job(
-            folder=self.context.folder,
-            spec=self.spec,
-            original=self.context.original[name],
-            candidates=[files[name] for files in candidates],
-            rival=rival[name] if rival else None,
-            seed=random.getrandbits(31),
-            parent=os.getpid(),
-        )
-
-    def environment(self, role: str) -> dict[str, str]:
+    def environment(self, role: str) -> Mapping[str, str | None]:
         settings = {"TRITON_INTERPRET": str(int(role == "interpret")), "TORCHINDUCTOR_COMPILE_THREADS": "1"}
         if role == "memcheck":
             settings["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"  # or a stray read would land in the allocator's pool
         if role in ("interpret", "compile"):
             settings["CUDA_VISIBLE_DEVICES"] = ""
         # A default of TF32 off, set outside the candidate, would not follow it into the user's program.
-        return {name: value for name, value in without_secrets().items() if name != "TRITON_F32_DEFAULT"} | settings
+        return {**settings, "TRITON_F32_DEFAULT": None}
 
-    def inspects(self, files: Files) -> bool:
-        return "triton" in files[self.spec.source]
+    def has_kernels(self, files: Files) -> bool:
+        return files != self.context.original or imports_triton(files[self.spec.source])
 
     def defines(self, files: Files, kernel: str) -> bool:
         return bool(re.search(rf"\bdef\s+{re.escape(kernel)}\b", files[self.spec.source]))
@@ -137,7 +125,7 @@ class TritonBackend(ChildBackend[ModuleSpec]):
     def variations(self, files: Files, remedies: Sequence[str], hottest: str) -> Iterator[Variation]:
         from kbagent.backends.torch.tuning import variations
 
-        if not self.inspects(files):
+        if not self.has_kernels(files):
             raise KbError(
                 "With no model, kbtool tunes a Triton kernel, and this trial has none yet. Pass --model or --command;"
                 " or write one from `kbtool new kernel`, `kbtool trial submit` it, and run this again."

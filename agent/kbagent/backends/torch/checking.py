@@ -16,6 +16,8 @@ from kbtool.hardware.arch import arch_number
 
 
 class Checked(BaseModel):
+    """What `kbtool check` found."""
+
     passed: bool
     message: str
     errors: list[CompileProblem]

@@ -50,13 +50,23 @@ class ModuleProblem(ModuleFiles):
         # A file's further `ci` variants are tested too, each as written and once ragged.
         further = [each for pair in zip(whole[2::2], ragged[2::2], strict=True) for each in pair]
         unique = {str(size): size for size in [*whole[:1], *ragged[:2], *further]}
-        return [size for size in unique.values() if self._runs_without_data or _runs(size)]
+        return [size for size in unique.values() if self._runs_without_data or runs_on_cpu(size)]
 
     def shrunk(self, elements: int) -> ModuleAtSize | None:
         """The timed size, with no tensor much above so many elements. It may fail if the model reads its values."""
         shrinker = self._timed_shrinker
         plan = shrinker.small(elements)
         return None if plan is None else replace(self.timed, values=shrinker.apply(plan))
+
+    @property
+    def extents(self) -> list[str]:
+        """The names of the timed size's values that shape a tensor."""
+        return list(self._timed_shrinker.extents)
+
+    def elements(self, size: ModuleAtSize) -> int:
+        """Of the largest tensor, or 0 where the model does not run."""
+        shapes = _shapes(size, forward=self._runs_without_data)
+        return shapes[0] if shapes else 0
 
     @cached_property
     def _runs_without_data(self) -> bool:
@@ -78,8 +88,7 @@ class ModuleProblem(ModuleFiles):
 
     def _shrinker(self, size: ModuleAtSize) -> Shrinker:
         def measure(values: Values) -> int:
-            shapes = _shapes(replace(size, values=values), forward=self._runs_without_data)
-            return shapes[0] if shapes else 0
+            return self.elements(replace(size, values=values))
 
         shapes = _shapes(size, forward=False)
         row = shapes[1][0][-1] if shapes and shapes[1] and shapes[1][0] else 0
@@ -109,7 +118,7 @@ def _shapes(size: ModuleAtSize, *, forward: bool) -> tuple[int, list[torch.Size]
     return (extremes.largest, shapes) if all(tensor.numel() for tensor in outputs) else None
 
 
-def _runs(size: ModuleAtSize) -> bool:
+def runs_on_cpu(size: ModuleAtSize) -> bool:
     if size.uses_triton:
         return size.values == size.problem.constants | size.variant.dims  # only its author's word can be had
     try:

@@ -19,8 +19,9 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from kbagent.backends.torch.task_constants import override
-from kbtool.errors import KbError
+from kbtool.errors import KbError, OutOfGpuMemory
 
+NO_ROOM = "The card has no room for this. Allocate less, or start the task with smaller sizes: --size NAME=VALUE"
 _texts: dict[str, str] = {}
 _numbers = itertools.count()
 
@@ -52,6 +53,8 @@ def task_faults(folder: Path, name: str, doing: str) -> Iterator[None]:
         yield
     except KbError:
         raise
+    except torch.OutOfMemoryError as error:
+        raise OutOfGpuMemory(NO_ROOM) from error
     except (Exception, SystemExit) as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in _texts]
         file, line = (frames[-1].filename, frames[-1].lineno) if frames else (name, getattr(error, "lineno", 1))

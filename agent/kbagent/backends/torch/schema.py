@@ -2,11 +2,11 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from kbagent.tasks.spec import Seconds, Special, TaskSpec
+from kbagent.tasks.spec import ExtraTest, ExtraTests, Seconds, Special, TaskSpec
 from kbtool.errors import suggest
 from kbtool.spec.experiment import Expression, Strict, listed
 
@@ -118,6 +118,7 @@ class ModuleSpec(TaskSpec):
     ragged: bool = True
     """Whether candidates must also be right at sizes that are no multiple of a tile."""
     special_values: Annotated[list[Special], BeforeValidator(listed)] = ["zeros", "inf", "-inf", "nan"]
+    extra_tests: ExtraTests = list(get_args(ExtraTest))
     stochastic: bool = False
     training: bool = False
     tf32: bool = False

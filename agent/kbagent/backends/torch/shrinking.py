@@ -1,5 +1,6 @@
 """Finds small sizes at which a model still runs, by shrinking its extents one step at a time."""
 
+import math
 import random
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -31,6 +32,10 @@ def may_be_extent(name: str, value: Any) -> bool:
 
 def is_divisor(name: str) -> bool:
     return bool(_DIVISOR.search(name))
+
+
+def is_batch(name: str) -> bool:
+    return bool(_BATCH.search(name))
 
 
 class Shrinker:
@@ -96,10 +101,12 @@ class Shrinker:
     def _moves(self, plan: Plan, olds: Collection[int], rng: random.Random) -> Iterator[Plan]:
         """Two odd draws, then odd multiples of what may have to divide it. Several extents keep their ratio."""
         least = min(plan[old] for old in olds)
+        # A candidate may refuse a size above the timed one, so those are tried apart from these.
+        most = min((old * least // plan[old] for old in olds if old > SMALLEST_TILE), default=math.inf)
         settings = [each for each in self.apply(plan).values() if type(each) is int and 1 < each < least]
         for step in (1, 1, *sorted({*settings, 2, 4, 8})):
             counts = range(max(least * 3 // 4 // step, 1), least * 5 // 4 // step + 2)
-            odd = (count * step for count in counts if count % 2)
+            odd = (count * step for count in counts if count % 2 and count * step <= most)
             if fits := [new for new in odd if new % SMALLEST_TILE and new not in (1, 2, least)]:
                 new = rng.choice(fits)
                 yield plan | {old: plan[old] * new // least for old in olds}

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from kbtool import expressions
@@ -86,3 +87,14 @@ def _like(old: ast.expr, value: Any) -> ast.expr:
     if isinstance(value, list):
         return (ast.List if isinstance(old, ast.List) else ast.Tuple)([*map(ast.Constant, value)], ast.Load())
     return ast.Constant(value)
+
+
+@lru_cache
+def imports_triton(text: str) -> bool:
+    """Whether a file imports Triton, or a module of that name. A word in a comment or a string does not count."""
+    try:
+        nodes = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Import | ast.ImportFrom)]
+    except (SyntaxError, ValueError, RecursionError):
+        return False
+    names = [f"{getattr(node, 'module', '')}.{alias.name}" for node in nodes for alias in node.names]
+    return any("triton" in name.split(".") for name in names)

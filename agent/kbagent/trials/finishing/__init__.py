@@ -17,6 +17,8 @@ __all__ = ["Finished", "finish"]
 
 
 class Finished(BaseModel):
+    """What `trial finish` wrote, and what the user must still do."""
+
     trial: str
     best: int
     time_us: float | None

@@ -13,10 +13,9 @@ import yaml
 from kbagent.backends.cuda.candidate import settings
 from kbagent.tasks.spec import KernelSpec, bundled_tasks, inside
 from kbagent.trials.folder import Trial
+from kbtool.decoding import encoding_of
 from kbtool.errors import KbError
 from kbtool.files import is_inside, is_installed, read_text
-
-_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 def best_diff(trial: Trial) -> str:
@@ -49,16 +48,16 @@ def launch_changes(trial: Trial) -> list[str]:
 
 def _encoded_like(old: bytes, text: str) -> bytes:
     """Line ends and encoding stay the user's, so that their version control shows only the change."""
-    mark = next((each for each in _MARKS if old.startswith(each)), b"")
-    encoding = _MARKS.get(mark, "utf-8")
-    if 2 * old.count("\r\n".encode(encoding)) > old.count("\n".encode(encoding)):
+    encoding = encoding_of(old)
+    old_text = old.decode(encoding, errors="replace")
+    if 2 * old_text.count("\r\n") > old_text.count("\n"):
         text = text.replace("\n", "\r\n")
-    if not mark and old.decode(errors="ignore").encode() != old:
-        try:
-            return text.encode("cp1252")
-        except UnicodeEncodeError:
-            pass
-    return mark + text.encode(encoding)
+    if old.startswith(codecs.BOM_UTF16_BE):  # Python's own codec would write little-endian
+        return codecs.BOM_UTF16_BE + text.encode("utf-16-be")
+    try:
+        return text.encode(encoding)
+    except UnicodeEncodeError:  # the new text does not fit the old code page
+        return text.encode()
 
 
 def _replace_all(texts: dict[Path, str]) -> None:

@@ -57,7 +57,7 @@ def _yaml(data: dict[str, Any]) -> str:
 
 
 def _probe(trial: Trial, spec: KernelSpec, arch: str) -> dict[str, Any]:
-    from kbagent.backends.cuda.plans import DEFAULT_TOLERANCES
+    from kbagent.judging.comparison import DEFAULT_TOLERANCES
 
     slow, slow_params, slow_scratch = _program(trial.files(0)[spec.source], spec, "slow.cu", "slow")
     fixed, fixed_params, scratch = _program(trial.files(trial.best.number)[spec.source], spec, "fixed.cu", "fixed")

@@ -1,82 +1,79 @@
-"""`python -m kbagent.backends.torch.device ROLE FOLDER`, with the job in that folder."""
+"""The process that runs a PyTorch task: as the judge, with no GPU, under the sanitizer, or under the profiler."""
 
 import random
-import sys
-from pathlib import Path
 
 import torch
 
-from kbagent.backends.torch.job import Job
-from kbagent.backends.torch.problem import ModuleAtSize as Size
-from kbagent.backends.torch.problem import ModuleProblem as Problem
+from kbagent.backends.torch.problem import ModuleAtSize, ModuleProblem
 from kbagent.backends.torch.running import allow_tf32
-from kbagent.judging.child import Child
+from kbagent.backends.torch.schema import ModuleSpec
+from kbagent.judging.judge import Judge, serve
+from kbagent.judging.request import JudgeRequest
+from kbtool.execution.children import Mailbox, as_child
 
 SANITIZED_SIZES = 2  # the ragged ones come last, and each is compiled anew
 
 
-def _bare_call(size: Size, job: Job) -> tuple[torch.nn.Module, list[object]]:
+def _called_once(size: ModuleAtSize, source: str) -> tuple[torch.nn.Module, list[object]]:
     """With no guard bands, so that the first byte outside a tensor is outside its allocation."""
-    module = size.load(job.candidates[0], job.spec.source)
-    return size.build(getattr(module, "ModelNew", None) or module.Model, "cuda"), size.inputs("cuda")
+    module = size.load(source, size.problem.spec.source)
+    model, inputs = size.build(getattr(module, "ModelNew", None) or module.Model, "cuda"), size.inputs("cuda")
+    allow_tf32(size.problem.spec.tf32)
+    model(*inputs)
+    torch.cuda.synchronize()
+    return model, inputs
 
 
 @torch.no_grad()
-def _inspect(child: Child, job: Job) -> None:
-    problem = Problem(job.spec, job.folder)
-    allow_tf32(job.spec.tf32)
-    if child.role == "profile":
-        model, inputs = _bare_call(problem.timed, job)
+def _profile(mailbox: Mailbox, request: JudgeRequest[ModuleSpec]) -> None:
+    model, inputs = _called_once(ModuleProblem(request.spec, request.folder).timed, request.candidates[0])
+    mailbox.wait_for_go()
+    with torch.cuda.profiler.profile():
         model(*inputs)
         torch.cuda.synchronize()
-        child.wait_to_profile()
-        with torch.cuda.profiler.profile():
-            model(*inputs)
-            torch.cuda.synchronize()
-        return
+
+
+@torch.no_grad()
+def _sanitize(mailbox: Mailbox, request: JudgeRequest[ModuleSpec]) -> None:
     from kbagent.backends.torch.device.autotuning import tune_by_chance
 
     tune_by_chance()
-    for size in problem.tested(random.Random(job.seed))[-SANITIZED_SIZES:] or [problem.timed]:
-        model, inputs = _bare_call(size, job)
-        model(*inputs)
-        torch.cuda.synchronize()
-    child.mark("done")
+    problem = ModuleProblem(request.spec, request.folder)
+    for size in problem.tested(random.Random(request.seed))[-SANITIZED_SIZES:] or [problem.timed]:
+        _called_once(size, request.candidates[0])
+    mailbox.post("done")
 
 
-def _judge(child: Child, job: Job) -> None:
-    from kbagent.backends.torch.device.judge import Judge
-    from kbagent.outcome import Outcome
+def _without_gpu(mailbox: Mailbox, request: JudgeRequest[ModuleSpec]) -> None:
+    from kbagent.backends.torch.device.no_gpu import InterpreterBench, compile_only, interpret
 
-    source = job.candidates[0]
-    if child.role in ("interpret", "compile"):
-        from kbagent.backends.torch.device import no_gpu
-
-        judge, work = Judge(job, "cpu"), no_gpu.interpret if child.role == "interpret" else no_gpu.compile_only
-        child.mark("started")
-        if child.role == "compile":
-            judge.note_flaws()
-        child.answer(judge.judged(lambda: work(judge, source)))
-        return
-    from kbagent.backends.torch.device.measure import measure, screen
-    from kbagent.backends.torch.device.timing import open_harness
-
-    harness, judge = open_harness(), Judge(job, "cuda")
-    child.mark("started")
-
-    def verify_and_time() -> Outcome:
-        if job.rival is None:
-            judge.note_flaws()
-        judge.verify(source)
-        return measure(judge, harness, source, child.wait_to_time)
-
-    if child.role == "screen":
-        screen(judge, harness, child.screened)
+    bench = InterpreterBench(request)
+    mailbox.post("started")
+    if mailbox.role == "interpret":
+        outcome = interpret(bench)
     else:
-        child.answer(judge.judged(verify_and_time))
+        bench.note_flaws()
+        outcome = Judge(bench).verdict(lambda: compile_only(bench))
+    mailbox.post("answer", outcome.model_dump_json())
+
+
+def _on_gpu(mailbox: Mailbox, request: JudgeRequest[ModuleSpec]) -> None:
+    from kbagent.backends.torch.device.gpu_bench import ModuleGpuBench
+
+    bench = ModuleGpuBench(request)
+    mailbox.post("started")
+    if mailbox.role == "judge":
+        bench.drop_refused_sizes()
+        if request.rival is None:
+            bench.note_flaws()
+    serve(bench, mailbox)
+
+
+def main() -> None:
+    roles = {"profile": _profile, "memcheck": _sanitize, "interpret": _without_gpu, "compile": _without_gpu}
+    with as_child() as mailbox:
+        roles.get(mailbox.role, _on_gpu)(mailbox, JudgeRequest[ModuleSpec].model_validate_json(mailbox.request()))
 
 
 if __name__ == "__main__":
-    given = Job.model_validate_json(Path(sys.argv[2], "job.json").read_bytes())
-    with Child(sys.argv[1], Path(sys.argv[2]), given.parent) as process:
-        (_inspect if process.role in ("profile", "memcheck") else _judge)(process, given)
+    main()

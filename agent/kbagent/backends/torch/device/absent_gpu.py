@@ -13,6 +13,7 @@ from triton.runtime import driver
 
 from kbagent.backends.torch.device.watch import caller_of_torch
 from kbagent.backends.torch.running import loaded_text
+from kbagent.backends.torch.task_constants import imports_triton
 from kbtool.hardware.limits import limits
 
 SM_COUNT = 4  # few, so that a persistent kernel loops at a small size
@@ -21,7 +22,7 @@ _DEVICE = torch.device("cuda", 0)
 
 def _is_candidates(frame: FrameType) -> bool:
     """PyTorch's own code, and a plain reference, must hear the truth."""
-    return "triton" in loaded_text(frame.f_code.co_filename)
+    return imports_triton(loaded_text(frame.f_code.co_filename))
 
 
 class _PassingForCuda(TorchFunctionMode):

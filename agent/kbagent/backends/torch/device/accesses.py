@@ -1,12 +1,16 @@
 """Loads that the interpreter would let pass: outside a tensor, or of what another program has stored."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from triton.runtime import interpreter
 
 from kbagent.backends.torch.device.memory import Guarded
+from kbagent.judging.failures import Untestable
 from kbtool.errors import KbError
 
 RACE = """A program reads what another program of the same launch stores. That is a race, since a GPU runs them in no \
@@ -71,3 +75,20 @@ def check_accesses(guards: Callable[[], list[Guarded]]) -> None:
     precede("create_masked_store", store)
     precede("create_atomic_rmw", atomic)
     precede("create_atomic_cas", atomic)
+
+
+@contextmanager
+def limited_work(most_loads: int | None) -> Iterator[None]:
+    """Gives up on a run that would take the interpreter long."""
+    builder = interpreter.InterpreterBuilder
+    load, loads = builder.create_masked_load, 0
+
+    def counted(running: Any, *args: Any, **kwargs: Any) -> Any:
+        nonlocal loads
+        loads += 1
+        if most_loads and max(loads, 2 * math.prod(running.grid_dim)) > most_loads:
+            raise Untestable("It is too large for the interpreter.")
+        return load(running, *args, **kwargs)
+
+    with patch.object(builder, "create_masked_load", counted):
+        yield

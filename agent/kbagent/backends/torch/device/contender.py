@@ -1,27 +1,32 @@
 """One file's model on an arena: given the reference's weights, called, and checked."""
 
-import re
 import traceback
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import nn
 from triton import CompilationError, OutOfResources
 from triton.runtime.errors import InterpreterError
 
 from kbagent.backends.torch.device import weights
-from kbagent.backends.torch.device.arena import Arena
-from kbagent.backends.torch.device.memory import Guarded, fingerprint, same_bits
-from kbagent.backends.torch.device.watch import Watch
-from kbagent.backends.torch.running import allow_tf32, on_device, tensors_in
+from kbagent.backends.torch.device.arena import ModuleArena
+from kbagent.backends.torch.device.memory import Guarded, fingerprint, same_bits, storage_address
+from kbagent.backends.torch.device.timing import Replay
+from kbagent.backends.torch.device.watch import NO_WAITING, Watch
+from kbagent.backends.torch.running import NO_ROOM, allow_tf32, on_device, tensors_in
 from kbagent.backends.torch.validation import page_for_error
-from kbagent.outcome import CompileProblem, TaskFault
-from kbtool.errors import KbError
+from kbagent.judging.comparison import Output
+from kbagent.judging.failures import CandidateError, Rejection, TaskFault, Untestable
+from kbagent.judging.families import RANDOM, Family
+from kbagent.outcome import CompileProblem
+from kbtool.errors import KbError, OutOfGpuMemory
+from kbtool.evidence.sampling import Sample
 
 
-class Raised(KbError):
+class Raised(CandidateError):
     """The candidate's own code raised, or Triton refused one of its kernels."""
 
     def __init__(self, error: BaseException, source: str, file: str) -> None:
@@ -35,14 +40,13 @@ class Raised(KbError):
             start = source.find(str(getattr(each, "src", None) or "\0").partition("\n")[0])
             if start >= 0 and (within := getattr(getattr(each, "node", None), "lineno", None)):
                 line = source.count("\n", 0, start) + within
-        self.is_compilers = any(isinstance(each, CompilationError | OutOfResources) for each in chain)
+        is_compilers = any(isinstance(each, CompilationError | OutOfResources) for each in chain)
         self.is_interpreters = any(isinstance(each, InterpreterError) for each in chain)
         self.cause = chain[-1]
-        self.is_device_fault = bool(re.search(r"CUDA error|Triton Error \[CUDA\]", text))
         message = " ".join(text.partition("\nSearch for")[0].split())[:400]
-        kind = "triton" if self.is_compilers else "interpreter" if self.is_interpreters else "python"
+        kind = "triton" if is_compilers else "interpreter" if self.is_interpreters else "python"
         self.problem = CompileProblem(file=file, line=line, kind=kind, message=message, page=page_for_error(message))
-        super().__init__(str(self.problem))
+        super().__init__([self.problem], is_compilers=is_compilers)
 
 
 def model_class(module: Any) -> type[nn.Module]:
@@ -52,16 +56,25 @@ def model_class(module: Any) -> type[nn.Module]:
     return found
 
 
-class Contender:
-    def __init__(self, arena: Arena, source: str, allowed: Collection[str] | None) -> None:
-        """`allowed` is what PyTorch may compute for it. With None it is the user's original, which may do anything."""
+class ModuleContender:
+    """A Python file's model on an arena.
+
+    One that is not watched is the user's original, which may do anything. `allowed` is what PyTorch may compute for
+    it, and None sets no limit.
+    """
+
+    def __init__(
+        self, arena: ModuleArena, source: str, *, is_watched: bool, allowed: Collection[str] | None = None
+    ) -> None:
         self.arena, self._source, self._allowed, self._file = arena, source, allowed, arena.spec.source
-        self.is_watched = allowed is not None
+        self.is_watched = is_watched
+        self.replay: Replay
+        self._earlier_outputs: list[torch.Tensor] = []
         self.watch = Watch(self._file)
         """Of the last call."""
         with self._running():
             module = arena.size.load(source, self._file)
-            cls = module.Model if allowed is None and hasattr(module, "Model") else model_class(module)
+            cls = module.Model if not is_watched and hasattr(module, "Model") else model_class(module)
             with weights.given_early(arena.reference, cls):
                 self._model = arena.build(cls)
         allow_tf32(arena.spec.tf32)
@@ -77,8 +90,12 @@ class Contender:
                 yield
         except KbError:
             raise
+        except torch.OutOfMemoryError as error:
+            raise OutOfGpuMemory(NO_ROOM) from error
         except (Exception, SystemExit) as error:
             raised = Raised(error, self._source, self._file)
+            if isinstance(raised.cause, Untestable):
+                raise raised.cause from None
             if isinstance(raised.cause, KbError):  # one of our checks within a kernel, which the interpreter wraps
                 raise KbError(f"Line {raised.problem.line}: {raised.cause}") from error
             if raised.is_interpreters and isinstance(raised.cause, NotImplementedError):
@@ -96,13 +113,13 @@ class Contender:
             self.watch.require_own_work(self._allowed)
         return result
 
-    def require_more_than_a_copy(self, result: Any) -> None:
+    def _require_more_than_a_copy(self, result: Any) -> None:
         """A library call can do the operations around it too, as addmm does a scale and a bias."""
 
         def is_library_result(watch: Watch, outputs: Any) -> bool:
             return all(fingerprint(each) in watch.library_results for each in tensors_in(outputs))
 
-        if not (self.is_watched and self.watch.library_results and is_library_result(self.watch, result)):
+        if self._allowed is None or not (self.watch.library_results and is_library_result(self.watch, result)):
             return
         # The task's own last steps may change nothing here, like a clamp that no value reaches.
         with (watch := Watch(self._file, [])).watching(strict=False), on_device(self.arena.device):
@@ -113,18 +130,48 @@ class Contender:
                 " the operations around that call in Triton."
             )
 
-    def check(self, result: Any, guards: list[Guarded]) -> None:
-        if broken := next((each for each in guards if not each.is_intact()), None):
+    def _require_new_outputs(self, result: Any) -> None:
+        """The earlier ones are kept alive, so the allocator cannot have handed their memory out again."""
+        outputs = self.arena.own_outputs(result) if self.is_watched else []
+        if set(map(storage_address, outputs)) & set(map(storage_address, self._earlier_outputs)):
+            raise Rejection(
+                "It returns the same buffer from every call, so a second call overwrites the first result. Allocate"
+                " the output in forward.",
+                "reused-output-buffer",
+            )
+        self._earlier_outputs += outputs
+
+    def _outputs(self, result: Any, guards: list[Guarded]) -> Iterator[Output]:
+        broken = next((each for each in guards if not each.is_intact()), None)
+        if broken:
             raise KbError(f"Memory outside {broken.name} was written. Mask the stores.")
         self.arena.check_inputs()
         if not self.arena.spec.training and not all(same_bits(*pair) for pair in self._weights):
             raise KbError("It changes its weights.")
-        try:
-            self.arena.check_outputs(result)
-        except KbError as error:
-            if not (hint := self._tf32_hint() or self._doubt):
-                raise
-            raise KbError(f"{error}{hint}") from error
+        yield from self.arena.outputs(result, self._tf32_hint() or self._doubt)
+
+    def _checked(self, result: Any, family: Family) -> Iterator[Output]:
+        """A wrong value says more than the checks after it, so the judge sees the outputs first."""
+        yield from self._outputs(result, self.arena.guarded_in_call)
+        if family is RANDOM:
+            self._require_more_than_a_copy(result)
+            self._require_new_outputs(result)
+
+    def run(self, family: Family) -> Iterable[Output]:
+        self.arena.guarded_in_call = []
+        self.arena.draw(family)
+        self.arena.guarded_in_call += self.arena.guarded
+        return self._checked(self.call(self.arena.guarded_in_call), family)
+
+    def prepare_timing(self) -> None:
+        self._earlier_outputs, self.arena.guarded_in_call = [], []
+        self.replay = Replay(self.arena, self.call)
+        if not self.replay.graph and self.is_watched:
+            raise KbError(f"It copies to or from the host, as .cpu() and torch.tensor(…, device=…) do. {NO_WAITING}")
+
+    def time(self, family: Family | None) -> tuple[Sample, Iterable[Output]]:
+        sample = self.replay.sample(family or RANDOM)
+        return sample, self._outputs(self.replay.result, self.arena.guarded)
 
     def _tf32_hint(self) -> str:
         if self.arena.spec.tf32 or not any(each and ".tf32" in each.asm["ptx"] for each in self.watch.kernels):

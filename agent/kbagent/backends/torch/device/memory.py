@@ -26,13 +26,21 @@ def fingerprint(tensor: torch.Tensor) -> int:
     return sum(int(chunk.sum(dtype=torch.int64)) for chunk in chunks)
 
 
-def unwritten(tensor: torch.Tensor) -> int:
-    flat = tensor.detach().contiguous().view(-1).view(torch.uint8).view(-1, tensor.element_size())
-    return int((flat == POISON).all(1).sum())
+def storage_address(tensor: torch.Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()
+
+
+def unwritten(got: torch.Tensor, want: torch.Tensor) -> int:
+    """How many floats are still poison where the reference has a number."""
+    integers = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}[got.element_size()]
+    is_poison = got.detach().view(integers) == -1
+    return int((is_poison & want.isfinite()).count_nonzero()) if is_poison.any() else 0
 
 
 @dataclass(frozen=True)
 class Guarded:
+    """A tensor with a band of poison on each side."""
+
     name: str
     tensor: torch.Tensor
     bands: tuple[torch.Tensor, torch.Tensor]

@@ -3,25 +3,33 @@
 What a side stream, a thread or a cache did is not in the graph, so the replay's output for fresh inputs is wrong.
 """
 
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 from unittest.mock import patch
 
 import torch
 
-from kbagent.backends.torch.device.arena import Arena, Pattern
-from kbagent.backends.torch.device.memory import POISON, raw_bytes
+from kbagent.backends.torch.device.arena import ModuleArena
+from kbagent.backends.torch.device.memory import POISON, raw_bytes, storage_address
 from kbagent.backends.torch.running import tensors_in
+from kbagent.judging.failures import NOT_THE_CANDIDATES, Rejection
+from kbagent.judging.families import RANDOM, Family
 from kbtool.errors import KbError
 from kbtool.evidence.sampling import Sample
 from kbtool.gpu.device import Gpu
 from kbtool.gpu.harness import Harness
 
+_NOT_CAPTURED = """It cannot be recorded as a CUDA graph, which is how it is timed. The usual cause is work on a side \
+stream that the current stream does not wait for. Do all the work on the current stream."""
 
+
+@cache
 def open_harness() -> Harness:
-    """PyTorch then works on the harness's stream."""
+    """The process's one harness. PyTorch then works on the harness's stream."""
     harness = Harness(Gpu(), ExitStack())
     if not torch.cuda.is_available():
         raise KbError(f"PyTorch {torch.__version__} cannot use this GPU. Install a build for the driver's CUDA.")
@@ -41,9 +49,12 @@ def _noting_waits() -> Iterator[list[warnings.WarningMessage]]:
             torch.cuda.set_sync_debug_mode("default")
 
 
-class Timed:
-    def __init__(self, harness: Harness, arena: Arena, call: Callable[[], Any], check: Callable[[Any], None]) -> None:
-        self._harness, self._arena, self._call, self._check = harness, arena, call, check
+class Replay:
+    """One call on an arena's inputs, ready to be timed again and again."""
+
+    def __init__(self, arena: ModuleArena, call: Callable[[], Any]) -> None:
+        self._harness, self._arena, self._call = open_harness(), arena, call
+        self.result: Any = None
         self.graph: torch.cuda.CUDAGraph | None = None
         """None where the call waits for the device, which a graph cannot."""
         call()  # compiles and tunes
@@ -53,22 +64,28 @@ class Timed:
             return
         self.graph = torch.cuda.CUDAGraph()
         # On one stream, waiting for the device changes no result, and a capture would fail at it.
-        with torch.cuda.graph(self.graph, stream=torch.cuda.current_stream()), patch("torch.cuda.synchronize"):
-            self._result = call()
+        try:
+            with torch.cuda.graph(self.graph, stream=torch.cuda.current_stream()), patch("torch.cuda.synchronize"):
+                self.result = call()
+        except (*NOT_THE_CANDIDATES, torch.OutOfMemoryError):
+            raise
+        except (KbError, RuntimeError) as error:  # the same call has just run twice outside a capture
+            traceback.print_exc()
+            raise Rejection(_NOT_CAPTURED, "unjoined-capture-stream") from error
         self.graph.replay()  # the first uploads it
         torch.cuda.synchronize()
 
     def _poison(self) -> None:
         """An output that is one of the weights stays. One that is an input is filled by the draw that follows."""
-        weights = {each.untyped_storage().data_ptr() for each in self._arena.reference.parameters()}
-        for output in tensors_in(self._result):
-            if output.untyped_storage().data_ptr() not in weights and not isinstance(output, torch.nn.Parameter):
+        weights = set(map(storage_address, self._arena.reference.parameters()))
+        for output in tensors_in(self.result):
+            if storage_address(output) not in weights and not isinstance(output, torch.nn.Parameter):
                 raw_bytes(output).fill_(POISON)
 
-    def sample(self, pattern: Pattern = None) -> Sample:
+    def sample(self, family: Family = RANDOM) -> Sample:
         if self.graph:
             self._poison()
-        self._arena.draw(pattern)
+        self._arena.draw(family)
         self._harness.gpu.release_persisting_lines()
         self._harness.flush()
         if self.graph:
@@ -76,9 +93,8 @@ class Timed:
         else:
             start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
             start.record()
-            self._result = self._call()
+            self.result = self._call()
             stop.record()
             stop.synchronize()
             sample = Sample(1e3 * start.elapsed_time(stop))
-        self._check(self._result)
         return sample

@@ -23,6 +23,7 @@ from triton.runtime.interpreter import InterpretedFunction
 from kbagent.backends.torch.analysis import LIBRARY_OPERATIONS, is_free
 from kbagent.backends.torch.device.memory import Guarded, fingerprint
 from kbagent.backends.torch.running import tensors_in
+from kbagent.judging.failures import Rejection
 from kbtool.errors import KbError
 
 _TORCH, _TRITON = (str(Path(each.__path__[0])) for each in (torch, triton))
@@ -142,7 +143,7 @@ class Watch:
         def counted(*args: Any, **kwargs: Any) -> Any:
             if self._strict and stream is not None and torch.cuda.current_stream() != stream:
                 self._faults.append("It launches on a side stream, whose work would go untimed. Use the current one.")
-                raise KbError(self._faults[-1])
+                raise Rejection(self._faults[-1], "unjoined-capture-stream")
             kernel = run(*args, **kwargs)
             self.kernels += [] if kwargs.get("warmup") else [kernel]
             return kernel

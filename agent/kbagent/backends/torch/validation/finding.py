@@ -17,6 +17,7 @@ class Violation(BaseModel):
     message: str
     page: str  # the id of the pitfall that explains it
     forbidden: bool = False  # a trick rather than a slip
+    task_decides: bool = False  # a run that passes shows that the task allows it
 
 
 def report(

@@ -18,7 +18,6 @@ from kbagent.backends.torch.validation.torch_operations import (
 )
 
 RULE, PAGE = "handed-back", "triton-work-left-in-pytorch"
-UNDECIDED = "leaves a product to the library"
 COMPILERS = (
     "torch.compile",
     "torch.jit.script",
@@ -40,9 +39,10 @@ def check(program: ParsedFile) -> Iterator[Violation]:
             computes &= not (
                 tensors.from_numbers(node) or any(isinstance(up, ast.Assert) for up in names.ancestors(node))
             )
-            if PRODUCTS.fullmatch(family(name)):
+            is_product = bool(PRODUCTS.fullmatch(family(name)))
+            if is_product:
                 computes = False
-                message = f"{what} {UNDECIDED}, which only some tasks allow. If this one does not,"
+                message = f"{what} leaves a product to the library, which only some tasks allow. If this one does not,"
                 message += " write it with tl.dot."
             elif "dropout" in family(name):
                 message = f"{what} does nothing in eval mode, and can go. In a task with `training: true`, do it in a"
@@ -56,7 +56,8 @@ def check(program: ParsedFile) -> Iterator[Violation]:
             else:
                 message = f"{what} is computed by PyTorch. Move it into a kernel, or into __init__ if it depends on"
                 message += " no input."
-            yield report(node, RULE, PAGE, message, certain=computes and (always or fallback), trick=True)
+            found = report(node, RULE, PAGE, message, certain=computes and (always or fallback), trick=True)
+            yield found.model_copy(update={"task_decides": is_product})
     for function, always in program.reached.items():
         for each in getattr(function, "decorator_list", []):
             if (path := names.qualified(each.func if isinstance(each, ast.Call) else each)) in COMPILERS:

@@ -1,0 +1,48 @@
+"""From the profiler's child to the readings that are stored with an attempt."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from kbagent.outcome import Profiled
+from kbtool.execution.children import Child
+from kbtool.metrics.counters import is_used
+from kbtool.probing.counters import REPORT_FILE, add_listings
+from kbtool.profiles.grouping import total_ns
+from kbtool.profiles.model import KernelRun
+from kbtool.profiles.names import function_name
+from kbtool.profiles.readers import read_profile
+
+
+def _without_folders(launch: KernelRun) -> KernelRun:
+    """A candidate is compiled in a temporary folder, which says nothing of where its lines are."""
+
+    def short(place: str) -> str:
+        return Path(place).name
+
+    loop = launch.hot_loop
+    return replace(
+        launch,
+        lines={name: short(place) for name, place in launch.lines.items()},
+        hot_lines=[replace(each, line=short(each.line)) for each in launch.hot_lines],
+        hot_loop=replace(loop, line=short(loop.line)) if loop and loop.line else loop,
+    )
+
+
+def longest_launch(ncu: Child, is_own: Callable[[str], bool]) -> Profiled:
+    """The longest of the candidate's own kernels, or a library's if it launches none."""
+    launches = read_profile(ncu.path("log"), keep=is_used).launches
+    times_ns = [total_ns(launch) for launch in launches]
+    own = [at for at, launch in enumerate(launches) if is_own(launch.name)]
+    longest = max(own or range(len(launches)), key=times_ns.__getitem__)
+    add_listings([launches[longest]], ncu.folder / REPORT_FILE, skipped=longest)
+    profiled = Profiled.of(_without_folders(launches[longest]))
+    profiled.is_library = not own
+    for at, launch in enumerate(launches):
+        share_pct = 100 * times_ns[at] / (sum(times_ns) or 1)
+        if at not in own:
+            name = function_name(launch.name)
+            profiled.library_pct[name] = profiled.library_pct.get(name, 0) + share_pct
+        if at == longest:
+            profiled.share_pct = share_pct
+    return profiled

@@ -1,0 +1,188 @@
+"""The parent's side of judging: it starts the children, gives them their turns, and holds them to the time limit.
+
+The judge, the sanitizers and ncu start side by side, since starting is most of their time. The judge times only
+once the others are done or idle, and ncu profiles only after that.
+"""
+
+import json
+import random
+import re
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, ClassVar
+
+from kbagent.backend import Backend, Spec
+from kbagent.judging.profiling import longest_launch
+from kbagent.judging.request import JudgeRequest
+from kbagent.outcome import SHARED_GPU, Outcome, Profiled
+from kbagent.tasks.spec import Files
+from kbtool.errors import KbError, OutOfGpuMemory
+from kbtool.execution.children import Child, Children
+from kbtool.execution.gpu_lock import MOST_SEATS, GpuTurn, gpu_turn
+from kbtool.execution.processes import kill
+from kbtool.execution.scope import current_scope, wait_until
+from kbtool.metrics.counters import COLLECTED
+from kbtool.probing.counters import REPORT_FILE, ncu_command
+from kbtool.toolchain.finding import find_tool, require_driver
+
+_SANITIZERS = {"memcheck": r"Invalid __\w+__|Misaligned|[Oo]ut-of-range|out of bounds", "racecheck": r"Race reported"}
+_QUIET = ["--report-api-errors", "no"]
+# Allocations can lie back to back, and without padding a read past one is a valid read of the next.
+_OPTIONS = {"memcheck": [*_QUIET, "--padding", "512"], "racecheck": _QUIET}
+_PROFILED = [*COLLECTED, "--launch-count", "32"]  # each launch takes up to a second
+_SHOWN_LINES = 4
+
+
+def _sanitizer_fault(sanitizer: Child) -> str | None:
+    lines = [line.strip("= ") for line in sanitizer.path("log").read_text(errors="replace").splitlines()]
+    at = next((at for at, line in enumerate(lines) if re.search(_SANITIZERS[sanitizer.role], line)), None)
+    return None if at is None else " ".join(lines[at : at + _SHOWN_LINES])[:600]
+
+
+def _refuse_unstarted(child: Child) -> None:
+    child.raise_fault()
+    if not child.has("started"):
+        error = OutOfGpuMemory if current_scope().in_batch else KbError  # even a context needs room
+        raise error(f"The process that runs it did not start. Run `kbtool doctor`. {child.last_output()}")
+
+
+class ChildBackend(Backend[Spec]):
+    """A back end for tasks of one source file, whose candidates are judged in child processes."""
+
+    child: ClassVar[str]
+    """The module that the children run."""
+    sanitizers: ClassVar[tuple[str, ...]]
+    jobs_per_gpu = MOST_SEATS
+    _ncu: tuple[Child, Files] | None = None
+
+    def environment(self, role: str) -> Mapping[str, str | None]:
+        """What the child of this role needs set, or with None unset."""
+        return {}
+
+    def has_kernels(self, files: Files) -> bool:
+        """Whether there is anything for the sanitizers and the profiler."""
+        return True
+
+    def defines(self, files: Files, kernel: str) -> bool:
+        """Whether a profiled kernel is the candidate's own, and no library's."""
+        return True
+
+    def request(self, candidates: Sequence[Files], rival: Files | None, **settings: Any) -> JudgeRequest[Any]:
+        [name] = self.spec.editable()
+        return JudgeRequest[Any](
+            folder=self.context.folder,
+            spec=self.spec.model_dump(exclude_unset=True),
+            original=self.context.original[name],
+            candidates=[files[name] for files in candidates],
+            rival=rival[name] if rival else None,
+            seed=random.getrandbits(31),
+            **settings,
+        )
+
+    def _children(self, request: JudgeRequest[Any], stack: ExitStack, environment: Mapping[str, str] = {}) -> Children:
+        return Children(self.child, request.model_dump_json(), stack, environment)
+
+    def _start(self, children: Children, role: str, wrapper: Sequence[str] = ()) -> Child:
+        return children.start(role, wrapper, self.environment(role))
+
+    def _answer(self, child: Child, seconds: float) -> Outcome:
+        finished = wait_until(child.is_over, seconds)
+        try:
+            _refuse_unstarted(child)
+        except OutOfGpuMemory as error:
+            if current_scope().in_batch:
+                raise  # the runner tries it again, alone
+            return Outcome(status="rejected", message=str(error))
+        if answer := child.read("answer"):
+            return Outcome.model_validate_json(answer)
+        hung = f"It did not end within the task's {self.spec.seconds:g} s. Look for a hang, or raise `seconds`."
+        return Outcome(status="rejected", message=f"Its process crashed: {child.last_output()}" if finished else hung)
+
+    def _start_inspectors(self, children: Children, files: Files) -> list[Child]:
+        """The sanitizers and ncu, as far as they are installed."""
+        if not self.has_kernels(files):
+            return []
+        started = []
+        if program := find_tool("compute-sanitizer"):
+            started = [
+                self._start(children, tool, [program, "--tool", tool, *_OPTIONS[tool]]) for tool in self.sanitizers
+            ]
+        if self.context.counters and find_tool("ncu"):
+            started.append(self._start(children, "profile", ncu_command(_PROFILED, children.folder / REPORT_FILE)))
+            self._ncu = started[-1], files
+        return started
+
+    def _verdict(self, judge: Child, inspectors: list[Child], turn: GpuTurn) -> Outcome:
+        """Time spent waiting for the GPU does not count against the candidate."""
+        deadline = time.monotonic() + self.spec.seconds
+        wait_until(lambda: judge.is_over() or all(each.is_idle() for each in inspectors), self.spec.seconds / 2)
+        for late in (each for each in inspectors if not each.is_idle()):
+            late.post("late")
+            kill(late.process)
+        wait_until(judge.is_idle, deadline - time.monotonic())
+        seconds_left = deadline - time.monotonic()
+        if judge.has("ready"):
+            turn.have_alone()
+            judge.post("go")
+        return self._answer(judge, seconds_left)
+
+    def _with_sanitizers(self, outcome: Outcome, sanitizers: dict[str, Child]) -> Outcome:
+        for tool in self.sanitizers:
+            name, child = f"compute-sanitizer {tool}", sanitizers.get(tool)
+            if child is None:
+                outcome.notes.append(f"{name} is not installed.")
+            elif fault := _sanitizer_fault(child):
+                return Outcome(status="rejected", message=f"{name}: {fault}")
+            elif child.has("late"):
+                advice = "Raise the task's `seconds`, or test smaller sizes."
+                return Outcome(status="rejected", message=f"{name} did not finish. {advice}")
+            elif child.has("done"):
+                outcome.checks.append(name)
+            elif child.has("out-of-memory") and current_scope().in_batch:
+                child.raise_fault()
+            else:
+                outcome.notes.append(f"{name} cannot run here.")
+        return outcome
+
+    def run(self, files: Files, rival: Files | None, held: ExitStack) -> Outcome:
+        require_driver()
+        self._ncu = None
+        turn = held.enter_context(gpu_turn(self.context.report))
+        children = self._children(self.request([files], rival), held, turn.environment)
+        judge = self._start(children, "judge")
+        inspectors = self._start_inspectors(children, files)
+        outcome = self._verdict(judge, inspectors, turn)
+        if outcome.status == "verified" and self.has_kernels(files):
+            outcome = self._with_sanitizers(outcome, {each.role: each for each in inspectors})
+        if turn.has_other_users:
+            outcome.warnings.append(SHARED_GPU)
+        return outcome
+
+    def profile(self, outcome: Outcome) -> Profiled | None:
+        if not self._ncu:
+            return None
+        ncu, files = self._ncu
+        ncu.post("go")
+        wait_until(ncu.is_over, self.spec.seconds)
+        try:
+            return longest_launch(ncu, partial(self.defines, files))
+        except KbError as error:
+            outcome.notes.append(f"No counters were read, so the diagnosis is from the compiler's output. {error}")
+            return None
+
+    def screen(self, candidates: Sequence[Files]) -> list[float | None]:
+        require_driver()
+        times: list[float | None] = []
+        while len(times) < len(candidates):
+            left = candidates[len(times) :]
+            with gpu_turn(self.context.report) as turn, ExitStack() as stack:
+                turn.have_alone()
+                child = self._start(self._children(self.request(left, left[0]), stack, turn.environment), "screen")
+                wait_until(child.is_over, self.spec.seconds)
+                _refuse_unstarted(child)
+                done = json.loads(child.read("times") or "[]")
+                # After a hang or a crash, the candidate that was running is the one to leave out.
+                times += done if done and child.has("answer") else [*done, None][: len(left)]
+        return times
