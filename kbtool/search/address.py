@@ -29,7 +29,7 @@ def _is_loopback(host: str) -> bool:
 
 
 def server_address(given: str | None) -> Address | None:
-    """Nothing where the index is to stay on this machine."""
+    """Checks the given URL, or that of the environment. None means that the index stays on this machine."""
     url = (given or os.environ.get(URL_VARIABLE, "")).strip()
     if url.lower() in ("", "none"):
         return None
@@ -42,9 +42,11 @@ def server_address(given: str | None) -> Address | None:
         raise KbError(f"The Chroma URL is not like https://host:port. Correct --chroma-url or ${URL_VARIABLE}.")
     if "@" in url or parts.query or parts.fragment:
         raise KbError(f"The Chroma URL holds more than a host, port and path. Put a secret in ${TOKEN_VARIABLE}.")
-    token, near = os.environ.get(TOKEN_VARIABLE, "").strip(), _is_loopback(parts.hostname)
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    local = _is_loopback(parts.hostname)
     if not _VISIBLE_ASCII.fullmatch(token):
         raise KbError(f"${TOKEN_VARIABLE} holds a space or an unusual character. Set it to the token alone.")
-    if token and parts.scheme == "http" and not near:
+    if token and parts.scheme == "http" and not local:
         raise KbError(f"${TOKEN_VARIABLE} would cross the network unencrypted. Use an https:// URL, or unset it.")
-    return Address(f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/api/v2')}", near, token)
+    path = parts.path.rstrip("/").removesuffix("/api/v2")
+    return Address(f"{parts.scheme}://{parts.netloc}{path}", local, token)

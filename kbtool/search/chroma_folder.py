@@ -31,7 +31,7 @@ SHARD_PASSAGES = 25_000
 
 @contextmanager
 def _as_damage() -> Iterator[None]:
-    """On a damaged folder Chroma raises errors of many kinds, and Rust's panics, which are not even an Exception."""
+    """Turns whatever Chroma raises into `Damaged`, including Rust's panics, which are not an Exception."""
     try:
         yield
     except (KeyboardInterrupt, SystemExit):
@@ -55,7 +55,8 @@ class ChromaFolder:
     shared = False
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._state = folder, folder / "state"
+        self._folder = folder
+        self._state = folder / "state"
         self._seal = folder / "seal"  # the database's checksum, apart from the state because even opening changes it
         self._client: Any = None
         self._shards: list[Any] = []
@@ -69,9 +70,11 @@ class ChromaFolder:
         return _checksum([self._folder / "chroma/chroma.sqlite3"]).encode()
 
     def _open(self, state: str | None) -> None:
-        client, self._client, self._seen_state = self._client, None, None
-        if client:
-            client.close()
+        """Opens the folder if it is as `state` describes it. With no state, starts an empty one."""
+        self._seen_state = None
+        stale, self._client = self._client, None
+        if stale:
+            stale.close()
         if state is None:
             shutil.rmtree(self._folder / "chroma", ignore_errors=True)
         elif self._graph_checksum() not in state.split() or self._database_checksum() != self._seal.read_bytes():
@@ -97,6 +100,7 @@ class ChromaFolder:
         return sum(shard.count() for shard in self._shards)
 
     def _by_shard(self, keys: Iterable[str]) -> list[tuple[Any, list[str]]]:
+        """Each collection with its share of the keys. Keys are hashes, so the shares are even."""
         parts: dict[int, list[str]] = {}
         for key in keys:
             parts.setdefault(int(key, 16) % len(self._shards), []).append(key)
@@ -114,7 +118,8 @@ class ChromaFolder:
 
     def lacking(self, keys: set[str]) -> set[str]:
         """Also removes the vectors of all other keys."""
-        needed, held = math.ceil(len(keys) / SHARD_PASSAGES) or 1, set[str]()
+        needed = math.ceil(len(keys) / SHARD_PASSAGES) or 1
+        held: set[str] = set()
         with _as_damage():
             if len(self._shards) not in (needed, needed + 1):  # one to spare, or edits at the limit would each rebuild
                 self.discard()
@@ -149,8 +154,9 @@ class ChromaFolder:
 
     def nearest(self, vector: Vectors, count: int, keys: Sequence[str] | None) -> dict[str, float]:
         found: dict[str, float] = {}
+        searches = [(shard, None) for shard in self._shards] if keys is None else self._by_shard(keys)
         with _as_damage():
-            for shard, among in [(shard, None) for shard in self._shards] if keys is None else self._by_shard(keys):
+            for shard, among in searches:
                 answer = shard.query(vector, n_results=count, ids=among, include=["distances"])
                 found.update(zip(answer["ids"][0], answer["distances"][0], strict=True))
         return {key: found[key] for key in sorted(found, key=found.__getitem__)[:count]}

@@ -40,7 +40,8 @@ class ChromaServer:
     shared = True
 
     def __init__(self, address: Address, model: str) -> None:
-        self._server, self._name = Connection(address), f"kbtool-{model}"
+        self._server = Connection(address)
+        self._name = f"kbtool-{model}"
         self._collection = ""
         self._version: str | None = None
 

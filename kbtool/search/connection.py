@@ -24,7 +24,8 @@ class Connection:
     """Sends requests to one server. Raises `Damaged` where starting again may help, and `KbError` where it cannot."""
 
     def __init__(self, address: Address) -> None:
-        self._address, plain = address, address.url.startswith("http:")
+        self._address = address
+        plain = address.url.startswith("http:")
         try:
             self._client = httpx.Client(
                 base_url=f"{address.url}/api/v2/",
@@ -75,5 +76,5 @@ class Connection:
         raise Damaged(self._about(f"fails ({status}: {self._quoted(message)})"))
 
     def check(self) -> None:
-        """Before anything is sent, so that a mistyped URL gets no data."""
+        """Confirms that the server is Chroma. Call it first, so that a mistyped URL gets no data."""
         self.ask("pre-flight-checks", None, _Limits)

@@ -1,4 +1,4 @@
-"""SQLite files in the cache."""
+"""Opens and removes the index's SQLite files, and defines the error for a damaged Chroma."""
 
 import sqlite3
 from pathlib import Path

@@ -37,7 +37,7 @@ class Embedder(Protocol):
 
 
 def default_model_files(*, download: bool) -> list[str]:
-    """The paths are remembered, because importing the hub's client would slow every query."""
+    """The paths of the model and its tokenizer. They are remembered, because the hub's client is slow to import."""
     remembered = cache_folder() / "model.json"
     with suppress(OSError, ValueError, TypeError):
         paths = json.loads(remembered.read_bytes())
@@ -99,12 +99,14 @@ class OnnxEmbedder:
             batches[-1].append(tokens[at])
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         with ThreadPoolExecutor(cores) as pool:
-            return np.concatenate(list(pool.map(self._embed_batch, batches)))[np.argsort(order)]
+            vectors = np.concatenate(list(pool.map(self._embed_batch, batches)))
+        return vectors[np.argsort(order)]
 
     def _embed_batch(self, tokens: list[list[int]]) -> Vectors:
         ids, mask = np.zeros((2, len(tokens), max(map(len, tokens))), np.int64)
         for row, each in enumerate(tokens):
-            ids[row, : len(each)], mask[row, : len(each)] = each, 1
+            ids[row, : len(each)] = each
+            mask[row, : len(each)] = 1
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
         pooled = (self._session.run(None, inputs)[0] * mask[..., None]).sum(axis=1)
         return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True), np.float32)
@@ -125,9 +127,8 @@ class SentenceTransformerEmbedder:
             raise KbError(f"Cannot load the model '{name}': {reason} Check its name, or leave --model out.") from error
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        return np.asarray(
-            self._model.encode(list(texts), normalize_embeddings=True, show_progress_bar=False), np.float32
-        )
+        vectors = self._model.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
+        return np.asarray(vectors, np.float32)
 
 
 def load_embedder(model: str | None) -> Embedder:
@@ -146,4 +147,5 @@ class Model(NamedTuple):
 def load_model(name: str | None) -> Model:
     embedder = load_embedder(name)
     (sample,) = embedder.embed([_SAMPLE])
-    return Model(embedder, digest([str([round(each / _SAMPLE_STEP) for each in sample.tolist()])]), len(sample))
+    rounded = [round(each / _SAMPLE_STEP) for each in sample.tolist()]
+    return Model(embedder, digest([str(rounded)]), len(sample))

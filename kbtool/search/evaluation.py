@@ -57,24 +57,25 @@ def read_questions(path: Path, catalog: Catalog) -> Questions:
     asked = document.validate(Questions, "schema") if document.readable else None
     for at, question in enumerate(asked.questions if asked else ()):
         for id in set(question.answers) - catalog.by_id.keys():
-            document.problems.append(
-                document.problem("schema", f"There is no page '{id}'. Correct it.", "questions", at)
-            )
+            problem = document.problem("schema", f"There is no page '{id}'. Correct it.", "questions", at)
+            document.problems.append(problem)
     if document.problems or not asked:
         raise KbError("\n".join(f"{each.path}:{each.line}: {each.message}" for each in document.problems))
     return asked
 
 
 def score(asked: Questions, query: Callable[[str, str | None], Sequence[Hit]]) -> Scores:
-    first, misses = 0, []
+    first = 0
+    misses, answered = [], []
     for question in asked.questions:
         got = [hit.id for hit in query(question.query, question.arch)[:5]]
         first += bool(got) and got[0] in question.answers
         if not set(got) & set(question.answers):
             misses.append(Miss(query=question.query, wanted=question.answers, got=got))
-    answered = [
-        Miss(query=text, wanted=[], got=[h.id for h in hits]) for text in asked.off_topic if (hits := query(text, None))
-    ]
+    for text in asked.off_topic:
+        got = [hit.id for hit in query(text, None)]
+        if got:
+            answered.append(Miss(query=text, wanted=[], got=got))
     count = len(asked.questions)
     return Scores(
         questions=count,

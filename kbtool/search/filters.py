@@ -12,7 +12,8 @@ _TYPE_ALIASES = {"api": "api-definition", "apis": "api-definition"}
 
 
 def _type(word: str, catalog: Catalog) -> str:
-    known, wanted = {*_TYPE_ORDER, *(entry.type for entry in catalog.entries)}, normal(word)
+    known = {*_TYPE_ORDER, *(entry.type for entry in catalog.entries)}
+    wanted = normal(word)
     for spelling in (wanted, wanted.removesuffix("s"), _TYPE_ALIASES.get(wanted)):
         if spelling in known:
             return spelling
@@ -24,8 +25,12 @@ def _in_scope(scope: tuple[str, ...], numbers: tuple[int, ...]) -> bool:
     return not scope or any(number in parse_scope(list(scope)) for number in numbers)
 
 
+def _bottleneck_words(catalog: Catalog, bottleneck: str) -> set[str]:
+    return catalog.vocabulary.with_children(catalog.vocabulary.require("bottlenecks", bottleneck))
+
+
 def select(catalog: Catalog, arch: str | None, bottleneck: str | None, type: str | None) -> list[Entry]:
-    """A family, such as `blackwell`, lets through what applies to any of its members."""
+    """The pages that pass the filters. A family, such as `blackwell`, passes what applies to any of its members."""
     entries = list(catalog.by_id.values())
     if arch and catalog.is_other_vendors(arch):
         entries = [e for e in entries if not e.scope or normal(arch) in map(normal, e.other_architectures)]
@@ -33,7 +38,7 @@ def select(catalog: Catalog, arch: str | None, bottleneck: str | None, type: str
         numbers = tuple(members(arch))
         entries = [entry for entry in entries if _in_scope(tuple(entry.scope), numbers)]
     if bottleneck:
-        words = catalog.vocabulary.with_children(catalog.vocabulary.require("bottlenecks", bottleneck))
+        words = _bottleneck_words(catalog, bottleneck)
         entries = [entry for entry in entries if words.intersection(entry.bottlenecks)]
     if type:
         wanted = _type(type, catalog)
@@ -43,9 +48,7 @@ def select(catalog: Catalog, arch: str | None, bottleneck: str | None, type: str
 
 def listing(entries: list[Entry], catalog: Catalog, bottleneck: str | None) -> list[Entry]:
     """Best evidence first; then pitfalls, those mainly about the bottleneck, and those whose fix gained most."""
-    words = (
-        catalog.vocabulary.with_children(catalog.vocabulary.require("bottlenecks", bottleneck)) if bottleneck else ()
-    )
+    words = _bottleneck_words(catalog, bottleneck) if bottleneck else ()
     places = {entry.id: at for at, entry in enumerate(catalog.entries)}
     return sorted(
         entries,

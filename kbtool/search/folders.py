@@ -1,4 +1,4 @@
-"""Where an index may be written, and whose turn it is."""
+"""Finds a writable folder for an index, and locks it against other processes."""
 
 import errno
 import getpass
@@ -32,7 +32,7 @@ def writable(folder: Path) -> Path:
 
 
 def _spare_cache() -> Path:
-    """It outlasts the process, or every query would index again. Its name can be guessed, so its owner is checked."""
+    """A cache in the temporary folder that outlasts the process. Its name can be guessed, so its owner is checked."""
     user = os.getuid() if hasattr(os, "getuid") else None
     spare = Path(tempfile.gettempdir(), f"kbtool-cache-{getpass.getuser() if user is None else user}")
     try:
@@ -49,11 +49,12 @@ class IndexLock:
     """Lets one process at a time use an index. Its holder can tell that another waits, and let it go first."""
 
     def __init__(self, folder: Path) -> None:
-        self._lock, self._queue = FileLock(folder / "index.lock"), FileLock(folder / "queue.lock")
+        self._lock = FileLock(folder / "index.lock")
+        self._queue = FileLock(folder / "queue.lock")
 
     @contextmanager
     def take(self, *, after_others: bool = False) -> Iterator[None]:
-        if after_others or not _got(self._lock):
+        if after_others or not _try_lock(self._lock):
             with self._queue:
                 self._lock.acquire()
         try:
@@ -62,13 +63,13 @@ class IndexLock:
             self._lock.release()
 
     def another_waits(self) -> bool:
-        free = _got(self._queue)
+        free = _try_lock(self._queue)
         if free:
             self._queue.release()
         return not free
 
 
-def _got(lock: FileLock) -> bool:
+def _try_lock(lock: FileLock) -> bool:
     try:
         lock.acquire(blocking=False)
     except Timeout:

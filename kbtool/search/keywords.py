@@ -79,9 +79,8 @@ class KeywordIndex:
     def unknown(self, words: list[str]) -> float:
         """The share of the words that no page has. Those with digits are the asker's own, and do not count."""
         question = "SELECT 1 FROM pages WHERE pages MATCH ? LIMIT 1"
-        return sum(w.isalpha() and not self._database.execute(question, [f'"{w}"']).fetchall() for w in words) / len(
-            words
-        )
+        absent = [w for w in words if w.isalpha() and not self._database.execute(question, [f'"{w}"']).fetchall()]
+        return len(absent) / len(words)
 
     def coverage(self, words: list[str], ids: Collection[str]) -> float:
         """The largest share of the words that one of these pages has, each word weighed by how rare it is."""

@@ -22,8 +22,12 @@ class Matching:
     def __init__(
         self, text: str, allowed: Mapping[str, Entry], keywords: KeywordIndex, exact: ranking.ExactMatches
     ) -> None:
-        self._text, self._allowed, self._keywords, self._exact = text, allowed, keywords, exact
-        self._words, self._length = terms(text), len(text.split())
+        self._text = text
+        self._allowed = allowed
+        self._keywords = keywords
+        self._exact = exact
+        self._words = terms(text)
+        self._length = len(text.split())
 
     @cached_property
     def _scores(self) -> dict[str, float]:
@@ -37,7 +41,9 @@ class Matching:
     @cached_property
     def _bonuses(self) -> dict[str, float]:
         bonuses = self._exact.bonuses(self._text, self._allowed)
-        return bonuses | {id: bonuses.get(id, 0) + ranking.LOOKUP_BONUS / 2 for id in self._quoting if self._length > 1}
+        if self._length > 1:
+            bonuses |= {id: bonuses.get(id, 0) + ranking.LOOKUP_BONUS / 2 for id in self._quoting}
+        return bonuses
 
     def likeliest(self) -> list[str]:
         """The pages that match by words alone, best first."""
@@ -46,7 +52,8 @@ class Matching:
     def ranked(self, neighbours: Sequence["Neighbour"], limit: int) -> list[ranking.Ranked]:
         scores = self._scores
         if self._length == 1 and self._quoting:  # a name is looked up: a page that lacks it is no answer
-            scores, neighbours = self._quoting, [each for each in neighbours if each.entry in self._quoting]
+            scores = self._quoting
+            neighbours = [each for each in neighbours if each.entry in scores]
         elif not self._bonuses and not is_on_subject(
             neighbours[0].similarity if neighbours else None,
             self._keywords.unknown(self._words),

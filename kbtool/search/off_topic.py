@@ -13,7 +13,7 @@ MOST_UNKNOWN_ALONE = 0.2
 
 
 def is_on_subject(similarity: float | None, unknown: float, coverage: Callable[[], float], pages: int) -> bool:
-    """`unknown` and `coverage` are the keyword index's. The latter is slow, and seldom needed."""
+    """Judges by the nearest passage's similarity, and by the keyword index. `coverage` is slow, and seldom needed."""
     size = min(1, pages / LARGE_WIKI_PAGES)
     if similarity is None:
         return coverage() >= (LEAST_COVERAGE_ALONE if size * unknown < MOST_UNKNOWN_ALONE else SURE_COVERAGE)

@@ -58,6 +58,7 @@ def passages(entry: Entry) -> list[Passage]:
     skipped = _NEVER_ASKED | _EXPLAINING if entry.asked_as else _NEVER_ASKED
     words = PASSAGE_WORDS if entry.type == "pitfall" else OPENING_WORDS
     for at, (heading, text) in enumerate(entry.sections[:MAX_SECTIONS]):
-        if heading.lower() not in skipped and (prose := _prose(text, words)):
+        prose = "" if heading.lower() in skipped else _prose(text, words)
+        if prose:
             found.append(Passage(at, f"{entry.title}. {prose}"))
     return list(dict.fromkeys(found))

@@ -50,7 +50,8 @@ class ExactMatches:
 
     def bonuses(self, text: str, allowed: Collection[str]) -> dict[str, float]:
         """For pages whose error text stands in the query, or whose name or error text is the query."""
-        query, bonuses = _folded(text), dict[str, float]()
+        query = _folded(text)
+        bonuses: dict[str, float] = {}
         for error in [error for error in self._failing if error in query]:
             sharing = [id for id in self._failing[error] if id in allowed]
             for id in sharing:
@@ -104,7 +105,8 @@ def fuse(
     words: Sequence[str],
     limit: int,
 ) -> list[Ranked]:
-    close, keywords = _closeness(neighbours), _scaled(keyword_scores)
+    close = _closeness(neighbours)
+    keywords = _scaled(keyword_scores)
     weight = KEYWORD_WEIGHT if neighbours else 1
     matches = {
         id: weight * keywords.get(id, 0) + (1 - weight) * close.get(id, 0)

@@ -41,7 +41,9 @@ class Searcher:
     """Answers text queries on one wiki, and builds or repairs its index on the way."""
 
     def __init__(self, root: Path, model: str | None, server: Address | None, progress: Progress) -> None:
-        self._model, self._server, self._progress = model, server, progress
+        self._model = model
+        self._server = server
+        self._progress = progress
         try:
             self._folder = writable(wiki_cache(root))
         except OSError as error:
@@ -104,7 +106,9 @@ class Searcher:
                         vectors.discard()
                 return self._attempt(catalog, use)
         except Damaged as error:
-            raise (KbError(error) if self._server else _unusable(self._folder, error)) from error
+            if self._server:
+                raise KbError(error) from error
+            raise _unusable(self._folder, error) from error
         except (OSError, sqlite3.Error) as error:
             raise _unusable(self._folder, error) from error
 
@@ -132,15 +136,17 @@ class Searcher:
     def search(
         self, catalog: Catalog, entries: Sequence[Entry], text: str, limit: int, waited_seconds: float
     ) -> list[ranking.Ranked]:
-        """`waited_seconds` have gone into reading the wiki, and count against the time for indexing it."""
+        """The best of `entries`. `waited_seconds` went into reading the wiki, and shorten the time for indexing it."""
         text = _readable(text)
         if not terms(text):
             return []
         self.begin(text)
-        vectors, end = self._vectors, time.monotonic() + PATIENCE_SECONDS - waited_seconds
+        vectors = self._vectors
+        end = time.monotonic() + PATIENCE_SECONDS - waited_seconds
         if not self._exact or self._exact.catalog is not catalog:
             self._exact = ranking.ExactMatches(catalog)
-        allowed, exact = {entry.id: entry for entry in entries}, self._exact
+        exact = self._exact
+        allowed = {entry.id: entry for entry in entries}
 
         def read(tables: Tables, version: str) -> list[ranking.Ranked]:
             matching = Matching(text, allowed, tables.keywords, exact)

@@ -23,11 +23,10 @@ CREATE INDEX IF NOT EXISTS by_entry ON passages (entry, key);
 CREATE TABLE IF NOT EXISTS state (key TEXT);
 """
 _CACHE_KIB = 65_536  # holds the keywords of 3,000 pages, which the default 2 MiB does not
-_AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 def _digest(entry: Entry, version: str) -> str:
-    """Of all that its words and passages are made from."""
+    """A hash of all that a page's words and passages are made from."""
     lists = ("\1".join(each) for each in (entry.asked_as, entry.errors, entry.operators, entry.languages))
     texts = (text for section in entry.sections for text in section)
     return digest([version, entry.type, entry.title, entry.func_name or "", *lists, *texts])
@@ -39,7 +38,8 @@ class Tables:
     def __init__(self, folder: Path) -> None:
         self._path = folder / TABLES_FILE
         self._database = open_database(self._path, _SCHEMA)
-        self._opened, self.close = self._identity(), weakref.finalize(self, self._database.close)
+        self._opened = self._identity()
+        self.close = weakref.finalize(self, self._database.close)
         self._database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         self.keywords = KeywordIndex(self._database)
 
@@ -51,11 +51,11 @@ class Tables:
         return os.getpid(), status.st_ino, status.st_mtime_ns, status.st_size
 
     def is_as_opened(self) -> bool:
-        """Only then may it serve the next query, with what SQLite has cached: the file may have been replaced."""
+        """Whether the file is unchanged, so that what SQLite has cached may serve the next query."""
         return self._identity() == self._opened
 
     def refresh(self, catalog: Catalog, key: str, version: str) -> None:
-        """One transaction, so an interrupted refresh leaves the tables as they were."""
+        """Rewrites the pages that changed, in one transaction, so that a kill leaves the tables as they were."""
         if self._database.execute("SELECT 1 FROM state WHERE key = ?", [key]).fetchone():
             return
         wanted = {id: _digest(entry, version) for id, entry in catalog.by_id.items()}
@@ -75,20 +75,22 @@ class Tables:
             database.execute("DELETE FROM state")
             database.execute("INSERT INTO state VALUES (?)", [key])
 
+    def _select(self, columns: str, where: str, among: Collection[str]) -> sqlite3.Cursor:
+        question = f"SELECT {columns} FROM passages WHERE {where} IN (SELECT value FROM json_each(?))"
+        return self._database.execute(question, [json.dumps(list(among))])
+
     def keys(self, entries: Collection[str] | None = None) -> set[str]:
-        """Of the passages of some pages, or of all."""
-        where, values = ("", []) if entries is None else (f"WHERE entry {_AMONG}", [json.dumps(list(entries))])
-        return {key for (key,) in self._database.execute(f"SELECT key FROM passages {where}", values)}
+        """The keys of the passages of some pages, or of all."""
+        if entries is None:
+            return {key for (key,) in self._database.execute("SELECT key FROM passages")}
+        return {key for (key,) in self._select("key", "entry", entries)}
 
     def texts(self, keys: Collection[str]) -> dict[str, str]:
-        texts = dict(
-            self._database.execute(f"SELECT key, text FROM passages WHERE key {_AMONG}", [json.dumps([*keys])])
-        )
+        texts = dict(self._select("key, text", "key", keys))
         if len(texts) != len(keys):
             raise sqlite3.DatabaseError("passages are missing")
         return texts
 
     def places(self, keys: Collection[str]) -> list[tuple[str, str, int]]:
         """The key, page and section of each. Pages may have a passage in common."""
-        question = f"SELECT key, entry, section FROM passages WHERE key {_AMONG}"
-        return self._database.execute(question, [json.dumps([*keys])]).fetchall()
+        return self._select("key, entry, section", "key", keys).fetchall()

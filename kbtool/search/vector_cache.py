@@ -23,7 +23,8 @@ class VectorCache:
     """Saves embedding a passage again when a Chroma is new, damaged or left torn by a kill."""
 
     def __init__(self, model: str, dimensions: int) -> None:
-        self._folder, self._bytes = cache_folder() / "models" / model, 4 * dimensions
+        self._folder = cache_folder() / "models" / model
+        self._bytes = 4 * dimensions
 
     def _rows(self, columns: str, keys: Sequence[str]) -> list[tuple[str, bytes]]:
         """A read-only cache still gives what it has. What cannot be read is only made again."""
@@ -52,7 +53,7 @@ class VectorCache:
 
 
 def _reader(path: Path) -> sqlite3.Connection:
-    """`rw` makes no file, undoes a killed writer's half-done work, and falls back to reading alone."""
+    """Opens with `rw`, which makes no file, undoes a killed writer's work, and falls back to reading alone."""
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True)
 
 

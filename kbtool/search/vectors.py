@@ -20,15 +20,20 @@ _WIDTHS = (2, 6)  # a query about one architecture is often nearest to the pages
 _MOST_WRITES = 50  # Chroma saves its whole list of keys at each
 
 
-class Chroma(Protocol):
+class VectorStore(Protocol):
     """Where vectors are stored and searched: a local folder or a team's server."""
 
     shared: bool
     """Whether it also holds other wikis' vectors."""
 
-    def holds(self, version: str) -> bool: ...
-    def lacking(self, keys: set[str]) -> set[str]: ...
+    def holds(self, version: str) -> bool:
+        """Whether it has every vector of this version of the wiki."""
+
+    def lacking(self, keys: set[str]) -> set[str]:
+        """Which of the wiki's keys have no vector yet."""
+
     def add(self, vectors: Mapping[str, Vectors]) -> None: ...
+
     def settle(self, version: str | None) -> None:
         """Ends a run of changes, after which it holds all of `version`, or of none."""
 
@@ -52,13 +57,16 @@ def batches(keys: list[str], size: int) -> Iterator[list[str]]:
 
 
 def _by_work(keys: list[str], known: set[str]) -> Iterator[list[str]]:
-    batch, new = [], 0
+    """Batches that take about the same time: a cached vector costs far less than a new one."""
+    batch: list[str] = []
+    new = 0
     for key in keys:
         batch.append(key)
         new += key not in known
         if new == _EMBED_BATCH or len(batch) == VECTORS_A_CALL:
             yield batch
-            batch, new = [], 0
+            batch = []
+            new = 0
     if batch:
         yield batch
 
@@ -66,8 +74,9 @@ def _by_work(keys: list[str], known: set[str]) -> Iterator[list[str]]:
 class VectorIndex:
     """Embeds the passages that Chroma lacks, and finds those nearest to a query."""
 
-    def __init__(self, chroma: Chroma, model: Model) -> None:
-        self._chroma, self._embedder = chroma, model.embedder
+    def __init__(self, chroma: VectorStore, model: Model) -> None:
+        self._chroma = chroma
+        self._embedder = model.embedder
         self._cache = VectorCache(model.fingerprint, model.dimensions)
         self._asked: tuple[str, Future[Vectors]] | None = None
         self.lacking: set[str] = set()
@@ -80,7 +89,7 @@ class VectorIndex:
     def refresh(
         self, tables: Tables, version: str, progress: Progress, first: Callable[[], list[str]], stop: Callable[[], bool]
     ) -> None:
-        """Takes the pages that `first` names first, then what costs least, until `stop` says so."""
+        """Fills Chroma until `stop` says so: the pages that `first` names, then the passages that cost least."""
         self.lacking = set()
         if self._chroma.holds(version):
             return
@@ -89,13 +98,15 @@ class VectorIndex:
         known = self._cache.known(list(texts)) if texts else set()
         urgent = [key for id in (first() if texts else ()) for key in sorted(tables.keys([id]) & self.lacking)]
         rest = sorted(texts, key=lambda key: (key not in known, len(texts[key]), key))
-        embedded, to_embed, ready = 0, len(texts) - len(known), dict[str, Vectors]()
+        embedded = 0
+        ready: dict[str, Vectors] = {}
         for batch in _by_work(list(dict.fromkeys([*urgent, *rest])), known):
             if len(texts) - len(self.lacking) >= LEAST_PASSAGES and stop():
                 break
             ready |= self._cache.read(batch)
-            if new := [key for key in batch if key not in ready]:
-                progress("Indexing passages", embedded, max(to_embed, embedded + len(new)))
+            new = [key for key in batch if key not in ready]
+            if new:
+                progress("Indexing passages", embedded, max(len(texts) - len(known), embedded + len(new)))
                 made = dict(zip(new, self._embedder.embed([texts[key] for key in new]), strict=True))
                 self._cache.write(made)
                 ready |= made
@@ -118,7 +129,7 @@ class VectorIndex:
     def nearest(
         self, tables: Tables, text: str, allowed: Collection[str], pages: int, meanwhile: Callable[[], object]
     ) -> list[Neighbour]:
-        """Among the passages of the allowed pages, of `pages` in all, nearest first. `meanwhile` runs beside Chroma."""
+        """The nearest passages of the allowed pages, out of `pages` in all. `meanwhile` runs while Chroma searches."""
         asked = self.begin(text)
 
         def search(count: int, keys: list[str] | None) -> dict[str, float]:
@@ -129,7 +140,8 @@ class VectorIndex:
 
         # Naming many keys takes longer than the search. A wider search gives the same, if enough of it remains.
         enough = NEAREST_PASSAGES * pages // len(allowed)
-        for width in _WIDTHS if not self._chroma.shared and 2 * len(allowed) >= pages else ():
+        may_widen = not self._chroma.shared and 2 * len(allowed) >= pages
+        for width in _WIDTHS if may_widen else ():
             count = NEAREST_PASSAGES if len(allowed) == pages else enough * width
             distances = search(count, None)
             found = _neighbours(tables, distances, allowed)
