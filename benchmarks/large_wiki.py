@@ -27,7 +27,9 @@ _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 @dataclass
-class Model:
+class Shape:
+    """What a generated page copies from a bundled one."""
+
     topic: str
     meta: dict[str, Any]
     sections: list[tuple[str, int, list[str]]]
@@ -35,9 +37,11 @@ class Model:
 
 
 class Writer:
+    """Learns the bundled pages' shapes and words, and writes new pages from them."""
+
     def __init__(self, seed: int) -> None:
         self.chance = random.Random(seed)
-        self.models: list[Model] = []
+        self.shapes: list[Shape] = []
         self._words: dict[str, list[str]] = defaultdict(list)
         self._next: dict[tuple[str, str], list[str]] = defaultdict(list)
         for path in sorted(BUNDLED.rglob("*.md")):
@@ -53,7 +57,7 @@ class Writer:
             words += prose
             # Only a probe can back a Measured section.
             sections.append((heading.replace("Measured", "Notes"), len(prose), _FENCED.findall(text)))
-        self.models.append(Model(topic, meta, sections))
+        self.shapes.append(Shape(topic, meta, sections))
         self._words[topic] += words
         for word, following in pairwise(words):
             self._next[topic, word].append(following)
@@ -65,27 +69,27 @@ class Writer:
             words.append(self.chance.choice(chain or self._words[topic]))
         return " ".join(words[1:])
 
-    def page(self, model: Model, number: int, others: list[str]) -> str:
+    def page(self, shape: Shape, number: int, others: list[str]) -> str:
         """`others` are the files that it may link to."""
 
         def like(text: str) -> str:
-            return self.prose(model.topic, max(5, len(str(text).split())))
+            return self.prose(shape.topic, max(5, len(str(text).split())))
 
         linked = self.chance.sample(others, min(3, len(others)))
-        meta = {key: model.meta[key] for key in _KEPT_KEYS if key in model.meta}
-        meta["title"] = like(model.meta["title"]).capitalize()
+        meta = {key: shape.meta[key] for key in _KEPT_KEYS if key in shape.meta}
+        meta["title"] = like(shape.meta["title"]).capitalize()
         meta["evidence_level"] = "spec" if meta.get("sources") else "inferred"
-        meta |= {key: list(map(like, model.meta[key])) for key in ("asked_as", "errors") if key in model.meta}
+        meta |= {key: list(map(like, shape.meta[key])) for key in ("asked_as", "errors") if key in shape.meta}
         meta["related"] = [Path(file).stem for file in linked[1:]]
-        if name := model.meta.get("func_name"):
+        if name := shape.meta.get("func_name"):
             meta["title"] = meta["func_name"] = f"{name}_v{number}"
-            meta["signature"] = model.meta["signature"].replace(name, meta["func_name"])
+            meta["signature"] = shape.meta["signature"].replace(name, meta["func_name"])
         body = []
-        for heading, count, code in model.sections:
+        for heading, count, code in shape.sections:
             body += [f"## {heading}"] if heading else []
-            body += [f"{self.prose(model.topic, max(5, count)).capitalize()}."] if heading or count else []
+            body += [f"{self.prose(shape.topic, max(5, count)).capitalize()}."] if heading or count else []
             body += code
-        body += [f"See also [{self.prose(model.topic, 3)}](../{file})." for file in linked[:1]]
+        body += [f"See also [{self.prose(shape.topic, 3)}](../{file})." for file in linked[:1]]
         front = yaml.dump(meta, Dumper=_DUMPER, sort_keys=False, allow_unicode=True, width=1000)
         return f"---\n{front}---\n" + "\n\n".join(body) + "\n"
 
@@ -100,10 +104,10 @@ def make_wiki(folder: Path, pages: int, seed: int = 0) -> Path:
     root.mkdir(parents=True)
     files: list[str] = []
     for number in range(pages):
-        model = writer.chance.choice(writer.models)
-        file = f"part-{number // PAGES_A_FOLDER}/{model.topic}-{number}.md"
+        shape = writer.chance.choice(writer.shapes)
+        file = f"part-{number // PAGES_A_FOLDER}/{shape.topic}-{number}.md"
         (root / file).parent.mkdir(exist_ok=True)
-        (root / file).write_text(writer.page(model, number, files), encoding="utf-8")
+        (root / file).write_text(writer.page(shape, number, files), encoding="utf-8")
         files.append(file)
     shutil.copyfile(BUNDLED / "vocabulary.yaml", root / "vocabulary.yaml")  # last, so that it marks a finished wiki
     return root
