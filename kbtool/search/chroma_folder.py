@@ -83,8 +83,6 @@ class ChromaFolder:
         SharedSystemClient.clear_system_cache()
         self._client = chromadb.PersistentClient(self._folder / "chroma", Settings(anonymized_telemetry=False))
         self._open_shards(self._client.count_collections())
-        if state and not state.endswith(f" {self._count()}"):
-            raise Damaged("passages are missing")
         self._seal.write_bytes(self._database_checksum())
         self._seen_state = state
 
@@ -95,9 +93,6 @@ class ChromaFolder:
             )
             for at in range(count)
         ]
-
-    def _count(self) -> int:
-        return sum(shard.count() for shard in self._shards)
 
     def _by_shard(self, keys: Iterable[str]) -> list[tuple[Any, list[str]]]:
         """Each collection with its share of the keys. Keys are hashes, so the shares are even."""
@@ -143,10 +138,8 @@ class ChromaFolder:
                     shard.add(ids=batch, embeddings=[vectors[key] for key in batch])
 
     def settle(self, version: str | None) -> None:
-        with _as_damage():
-            count = self._count()
         self._seal.write_bytes(self._database_checksum())
-        self._seen_state = f"{version or 'unfinished'} {secrets.token_hex(8)} {self._graph_checksum()} {count}"
+        self._seen_state = f"{version or 'unfinished'} {secrets.token_hex(8)} {self._graph_checksum()}"
         write_atomic(self._state, self._seen_state)
 
     def discard(self) -> None:
