@@ -25,7 +25,7 @@ from kbtool.search.vectors import HNSW, KEYS_A_CALL, VECTORS_A_CALL, batches
 
 # Every process that opens the folder inserts again what the saved graph lacks, by default up to a thousand vectors.
 _CONFIGURATION: Any = {"hnsw": HNSW | {"sync_threshold": 50}}
-# Adding to a graph gets slower as it grows, so a larger wiki is spread over several collections.
+# A larger wiki is spread over several collections. docs/search.md says why, with measurements.
 SHARD_PASSAGES = 25_000
 
 
