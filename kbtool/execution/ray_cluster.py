@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from threading import Lock
 from typing import Any
 
@@ -46,6 +47,17 @@ class RayRunner(RemoteRunner):
         self._host, self._port, self._card = host, port, card
         self._address = f"ray://{f'[{host}]' if ':' in host else host}:{port}"
 
+    def _open_client(self, ray: Any) -> Any:
+        """The head forks a server for each client, which now and then dies (ray-project/ray#63202)."""
+        connect = partial(
+            ray.init, self._address, allow_multiple=True, log_to_driver=False, logging_level=logging.ERROR
+        )
+        with _connecting:
+            for _ in range(RETRIES):
+                with suppress(ConnectionAbortedError):
+                    return connect()
+            return connect()
+
     @contextmanager
     def _connect(self) -> Iterator[Any]:
         # Ray keeps a lost client's tasks running for this long, in case it comes back.
@@ -57,12 +69,12 @@ class RayRunner(RemoteRunner):
             raise KbError("Ray is not installed. Install kbtool's `ray` extra: pip install '.[ray]'") from error
         try:
             socket.create_connection((self._host, self._port), CONNECT_SECONDS).close()  # Ray would try for a minute
-            with _connecting:
-                client = ray.init(self._address, allow_multiple=True, log_to_driver=False, logging_level=logging.ERROR)
-        except (OSError, RuntimeError, grpc.RpcError) as error:
+            client = self._open_client(ray)
+        except (OSError, RuntimeError, grpc.RpcError, ray.exceptions.RayError) as error:
             raise KbError(
                 f"Cannot connect to {self._address}: {str(error).strip()[-400:]}. Name the head's"
-                " --ray-client-server-port (10001 by default), and use the cluster's versions of Ray and Python."
+                " --ray-client-server-port (10001 by default), and use the cluster's token, and its versions of Ray"
+                " and Python."
             ) from error
         try:
             with client:
@@ -102,7 +114,8 @@ class RayRunner(RemoteRunner):
                     for ended in ray.wait(list(pending), timeout=POLL_SECONDS)[0]:
                         index, answer = pending.pop(ended), ray.get(ended)
                         if isinstance(answer, str):
-                            report(f"{jobs[index].label}Ended on the cluster")
+                            if jobs[index].label:
+                                report(f"{jobs[index].label}ended")
                             yield index, Result.model_validate_json(answer)
                             continue
                         for digest in set(answer) - set(sent):

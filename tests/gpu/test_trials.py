@@ -118,6 +118,15 @@ def test_right_outputs_do_not_hide_a_fault_from_the_sanitizer(name, reason):
     assert re.match(f"compute-sanitizer {reason}", message), message
 
 
+@pytest.mark.parametrize(
+    "report", ["memcheck: Invalid __global__ read of size 4 bytes", "racecheck: Error: Race reported between"]
+)
+def test_a_sanitizers_report_rejects_right_outputs(fake_gpu, monkeypatch, tmp_path, report):
+    (said := tmp_path / "said").write_text(report + "\n")
+    monkeypatch.setenv("FAKE_SANITIZER", str(said))
+    assert rejection("segments", "kernel") == f"compute-sanitizer {report}"
+
+
 def test_a_compile_error_names_its_line():
     outcome = evaluate("relu", "does_not_compile")
     assert outcome.status == "compile-error"

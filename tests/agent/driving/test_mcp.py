@@ -131,3 +131,37 @@ async def test_a_pytorch_task_is_analyzed_and_a_candidate_read(tmp_path):
         assert "no task '--help'" in await refusal(client, "analyze", task="--help")
         checked = await call(client, "check", source="def broken(")
         assert (checked["passed"], checked["errors"][0]["kind"]) == (False, "syntax")
+
+
+async def test_a_batch_is_one_round(project, source):
+    async with connected() as client:
+        trial = (await call(client, "trial_start", task="toy"))["trial"]
+        candidates = [{"source": source(50), "note": "half"}, {"source": source(10, "x")}, {"source": source(25)}]
+        brief = await call(client, "trial_submit", trial=trial, candidates=candidates)
+        assert [each["verdict"] for each in brief["batch"]] == ["faster", "rejected", "faster"]
+        assert (brief["best"]["number"], brief["next_round"], brief["batch"][0]["note"]) == (3, 2, "half")
+        assert "either" in await refusal(client, "trial_submit", trial=trial, source="x", candidates=candidates)
+
+
+async def test_a_long_call_reports_progress_and_its_cancelling_stops_the_job(project, source, state):
+    os.mkfifo(pipe := Path("alive").absolute())
+    stalling = f"import time\nheld = open({str(pipe)!r}, 'w')\ntime.sleep(600)\n{source(10)}"
+    still_running = anyio.Event()
+
+    async def progress(done, total, message):
+        if message.startswith("Still running"):
+            still_running.set()
+
+    async with connected() as client:
+        trial = (await call(client, "trial_start", task="toy"))["trial"]
+        with anyio.fail_after(90):
+            async with anyio.create_task_group() as calls:
+                calls.start_soon(lambda: call(client, "trial_submit", progress, trial=trial, source=stalling))
+                alive = await anyio.open_file(pipe)
+                await still_running.wait()
+                assert (await call(client, "trial_status", trial=trial))["next_round"] == 1
+                calls.cancel_scope.cancel()
+            async with alive:
+                assert await alive.read() == ""  # it returns once the writer is gone
+        last = (await call(client, "trial_submit", trial=trial, source=source(50)))["last"]
+        assert (last["number"], last["round"], len(state()["attempts"])) == (1, 1, 2)

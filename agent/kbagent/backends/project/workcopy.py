@@ -43,7 +43,7 @@ def _entries(spec: ProjectSpec, origin: Path, folder: Path) -> Iterator[tuple[st
             yield name, os.path.relpath(target, folder) if is_inside(path, origin) else target
         elif stat.S_ISREG(facts.st_mode):
             yield name, [facts.st_size, facts.st_mtime_ns, facts.st_mode]
-        elif stat.S_ISDIR(facts.st_mode) and not is_inside(path, cache_folder()):
+        elif stat.S_ISDIR(facts.st_mode) and path.resolve() != cache_folder().resolve():
             if any((path / mark).exists() for mark in _LINKED_MARKS):
                 yield name, str(path)
             elif not any((path / mark).exists() for mark in _LEFT_OUT_MARKS):
