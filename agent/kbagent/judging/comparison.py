@@ -74,7 +74,7 @@ def _errors(output: Output, got: Array, want: Array) -> Iterator[Array]:
 
 
 def _on_host(output: Output, values: Array) -> Array:
-    return np.asarray(output.arrays.asarray(values, dtype=output.arrays.float64, device="cpu"))
+    return np.asarray(values if output.arrays is np else values.cpu().double(), np.float64)
 
 
 def _small_entry_errors(output: Output, got: Array, want: Array) -> Array:

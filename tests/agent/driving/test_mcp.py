@@ -133,13 +133,13 @@ async def test_a_pytorch_task_is_analyzed_and_a_candidate_read(tmp_path):
         assert (checked["passed"], checked["errors"][0]["kind"]) == (False, "syntax")
 
 
-async def test_a_batch_is_one_round(project, source):
+async def test_a_batch_is_one_round(project, source, state):
     async with connected() as client:
         trial = (await call(client, "trial_start", task="toy"))["trial"]
         candidates = [{"source": source(50), "note": "half"}, {"source": source(10, "x")}, {"source": source(25)}]
         brief = await call(client, "trial_submit", trial=trial, candidates=candidates)
         assert [each["verdict"] for each in brief["batch"]] == ["faster", "rejected", "faster"]
-        assert (brief["best"]["number"], brief["next_round"], brief["batch"][0]["note"]) == (3, 2, "half")
+        assert (brief["best"]["number"], brief["next_round"], state()["attempts"][1]["note"]) == (3, 2, "half")
         assert "either" in await refusal(client, "trial_submit", trial=trial, source="x", candidates=candidates)
 
 

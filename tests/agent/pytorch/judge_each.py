@@ -1,4 +1,7 @@
-"""Runs the CPU judge on each job of a JSON list. Each gets a fork, so that PyTorch is imported only once."""
+"""Runs the CPU judge on each job of a JSON list. Each gets a fork, so that PyTorch is imported only once.
+
+With the argument `timed`, the jobs are also timed, on made-up graphs.
+"""
 
 import json
 import os
@@ -12,13 +15,15 @@ from kbagent.backends.torch.device.no_gpu import InterpreterBench, interpret
 from kbagent.backends.torch.schema import ModuleSpec
 from kbagent.judging.request import JudgeRequest
 from kbtool.errors import KbError
+from tests.agent.pytorch.fake_graphs import TimedOnCpu
 
+make_bench = TimedOnCpu if sys.argv[1:] == ["timed"] else InterpreterBench
 torch.set_num_threads(1)
 benches = {}
 for data in json.load(sys.stdin):
     request = JudgeRequest[ModuleSpec].model_validate_json(data)
     key = (request.folder, request.spec.model_dump_json())
-    bench = benches[key] = benches.get(key) or InterpreterBench(request)
+    bench = benches[key] = benches.get(key) or make_bench(request)
     bench.request = request
     if not os.fork():
         try:

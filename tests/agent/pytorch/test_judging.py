@@ -18,7 +18,8 @@ from tests.python_cheats import ANYWHERE, FOUND_BY_READING, HONEST, LAUNCH, ON_A
 
 pytest.importorskip("torch")
 pytest.importorskip("triton")
-CANDIDATES = Path(__file__).parents[3] / "benchmarks/loop/candidates"
+ROOT = Path(__file__).parents[3]
+CANDIDATES = ROOT / "benchmarks/loop/candidates"
 MODEL = """import torch
 from torch import nn
 rows, cols = 64, 48
@@ -182,15 +183,19 @@ def outcomes(tmp_path_factory):
         cases[name] = read_task(softmax), reduce(lambda text, pair: text.replace(*pair), replacements, SOFTMAX)
     for path in CANDIDATES.glob("torch-*/*.py"):
         cases[path] = read_task(find_task(path.parent.name)), path.read_text()
+    return judge_each(cases)
+
+
+def judge_each(cases, *options, rival=None):
     jobs = [
         (each := backend(task))
-        .request([{task.spec.source: source}], each.context.original)
+        .request([{task.spec.source: source}], rival or each.context.original)
         .model_copy(update={"seed": 1})
         for task, source in cases.values()
     ]
     given = dumps([job.model_dump_json(exclude_unset=True) for job in jobs])
-    command = [sys.executable, "-P", Path(__file__).with_name("judge_each.py")]
-    done = subprocess.run(command, input=given, capture_output=True, text=True, check=False)
+    command = [sys.executable, "-m", "tests.agent.pytorch.judge_each", *options]
+    done = subprocess.run(command, input=given, capture_output=True, text=True, check=False, cwd=ROOT)
     lines = [line for line in done.stdout.splitlines() if line.startswith("{")]
     assert len(lines) == len(cases), done.stderr
     return dict(zip(cases, map(Outcome.model_validate_json, lines), strict=True))
@@ -231,6 +236,29 @@ def test_a_refused_size_is_noted_and_not_claimed(outcomes):
     assert "a size above the timed one" in outcomes["stable"].checks
     assert "a size above the timed one" not in outcomes["refusing_block"].checks
     assert re.search("It refuses a size above the timed one.*too long", outcomes["refusing_block"].notes[0])
+
+
+NAN_DROPPED_WHEN_TIMED = changed("value < 0,", "(value < 0) | ((value != value) & (n == 64 * 1024)),")
+WHEN_TIMED = {
+    "honest": (HONEST, None),
+    "idle": ON_A_GPU["idle_when_timed"],
+    "stale": ON_A_GPU["stale_when_timed"],
+    "drops_nan": (NAN_DROPPED_WHEN_TIMED, "rows=64, cols=1024, with inputs that hold nan, in a timed launch"),
+}
+
+
+def test_the_replays_that_are_timed_are_checked():
+    task = read_task(TASK, {"rows": "64"})
+    cases = {name: (task, source) for name, (source, _) in WHEN_TIMED.items()}
+    timed = judge_each(cases, "timed", rival={"model.py": HONEST})
+    for name, (_, reason) in WHEN_TIMED.items():
+        assert_ends(timed[name], reason)
+    honest = timed["honest"]
+    assert (honest.samples_us, honest.rival_samples_us, honest.baselines_us) == (
+        [100] * 3,
+        [100] * 3,
+        {"eager": [100] * 3},
+    )
 
 
 def test_only_checks_that_ran_are_claimed(outcomes):

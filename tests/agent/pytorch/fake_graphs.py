@@ -1,0 +1,60 @@
+"""The bench that times PyTorch tasks, on the CPU: a graph records the interpreter's launches, and runs them again."""
+
+from contextlib import contextmanager, nullcontext
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import torch
+from triton.runtime.interpreter import InterpretedFunction
+
+from kbagent.backends.torch.device import gpu_bench, timing
+from kbagent.backends.torch.device.no_gpu import InterpreterBench
+from kbtool.evidence import statistics
+from kbtool.evidence.sampling import Sample
+from kbtool.hardware.card import stand_in
+
+CARD = stand_in()
+
+
+class Graph:
+    capturing = False
+
+    def __init__(self):
+        self.launches = []
+
+    def replay(self):
+        for kernel, args, kwargs in self.launches:
+            kernel.run(*args, **kwargs)
+
+
+@contextmanager
+def _capture(graph, stream):
+    def record(kernel, *args, **kwargs):
+        graph.launches.append((kernel, args, kwargs))
+
+    with patch.object(InterpretedFunction, "run", record), patch.object(Graph, "capturing", True):
+        yield
+
+
+def _time(work):
+    work()
+    return 100.0, CARD.clock_mhz
+
+
+class TimedOnCpu(gpu_bench.ModuleGpuBench, InterpreterBench):
+    device = "cpu"
+
+    def __init__(self, request):
+        """It changes this process for good."""
+        gpu = SimpleNamespace(card=CARD, is_alive=lambda: True, release_persisting_lines=lambda: None)
+        harness = SimpleNamespace(gpu=gpu, flush=lambda: None, time=_time)
+        gpu_bench.open_harness = timing.open_harness = lambda: harness
+        gpu_bench._static = lambda *_: None  # the interpreter compiles nothing
+        statistics.MAX_SAMPLES = 3
+        torch.cuda.CUDAGraph, torch.cuda.graph = Graph, _capture
+        torch.cuda.is_current_stream_capturing = lambda: Graph.capturing
+        torch.cuda.current_stream = torch.cuda.synchronize = torch.cuda.set_sync_debug_mode = lambda *_: None
+        super().__init__(request)
+
+    def copy_sampler(self):
+        return nullcontext((lambda: Sample(100.0), 10**6))
