@@ -45,7 +45,7 @@ def library_call(task: str, size: dict[str, int]) -> Callable[[], object]:
     if task == "transpose":
         return x.T.contiguous
     if task == "softmax":
-        return partial(torch.softmax, 8 * x, 1)
+        return partial(torch.softmax, x, 1)
     return partial(functional.rms_norm, x, [size["cols"]], random(size["cols"]), 1e-5)
 
 

@@ -18,7 +18,7 @@ def test_a_whole_trial_runs_there_and_is_kept_here(app, remote, monkeypatch):
     brief = app.step("submit", app.candidate(80, "./tool"), app.candidate(50, "exit 1"), app.candidate(60))
     assert [each["verdict"] for each in brief["batch"]] == ["faster", "rejected", "faster"]
     assert (brief["best"]["number"], brief["next_round"], "data" in app.trial.log(1)) == (3, 2, True)
-    app.step("finish", "--apply")
+    app.step("finish", "--apply", "--on", remote.address)
     assert Path("app/work.sh").read_text().endswith("# 60 us\n")
 
 

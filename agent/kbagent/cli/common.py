@@ -36,6 +36,7 @@ SizeOption = Annotated[
     list[str] | None, typer.Option("--size", metavar="NAME=VALUE", help="Change a size of a PyTorch task.")
 ]
 VariantOption = Annotated[str | None, typer.Option(metavar="NAME", help="Which variant of a PyTorch task's YAML.")]
+UnusedOnOption = Annotated[str | None, typer.Option("--on", hidden=True)]  # so that a script can pass it to any step
 CountersOption = Annotated[bool, typer.Option(help="Profile with ncu, where it is installed.")]
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from kbagent.cli.common import TrialOption, find_trial
+from kbagent.cli.common import TrialOption, UnusedOnOption, find_trial
 from kbtool.cli.common import JsonOption, WikiOption, print_json, show
 
 
@@ -14,6 +14,7 @@ def command(
     draft: Annotated[
         str | None, typer.Option(metavar="ID", help="Draft the win as a new pitfall and probe in your wiki.")
     ] = None,
+    on: UnusedOnOption = None,
     wiki: WikiOption = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -15,6 +15,7 @@ from kbagent.cli.common import (
     TaskArgument,
     TokensOption,
     TrialOption,
+    UnusedOnOption,
     VariantOption,
     find_trial,
     given_sizes,
@@ -24,7 +25,6 @@ from kbagent.cli.common import (
 from kbtool.cli.common import JsonOption, OnOption, VerboseOption, WikiOption, say, show
 from kbtool.errors import KbError
 
-UnusedOnOption = Annotated[str | None, typer.Option("--on", hidden=True)]  # so that a script can pass it to any step
 app = typer.Typer(no_args_is_help=True, help="Optimize a kernel a step at a time. Each step prints the next brief.")
 
 
@@ -112,6 +112,7 @@ def resume(
     target: TargetOption = None,
     focus: FocusOption = None,
     tokens: TokensOption = 2000,
+    on: UnusedOnOption = None,
     wiki: WikiOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -125,6 +126,7 @@ def resume(
 def accept(
     attempt: Annotated[int, typer.Argument(help="A verified attempt's number.")],
     trial: TrialOption = None,
+    on: UnusedOnOption = None,
     wiki: WikiOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -133,7 +135,9 @@ def accept(
 
 
 @app.command()
-def revert(trial: TrialOption = None, wiki: WikiOption = None, as_json: JsonOption = False) -> None:
+def revert(
+    trial: TrialOption = None, on: UnusedOnOption = None, wiki: WikiOption = None, as_json: JsonOption = False
+) -> None:
     """Go back to the best before this one."""
     print_brief(make_engine(wiki).revert(find_trial(trial)), as_json)
 
