@@ -1,10 +1,12 @@
 """A project task whose one file is a shell script, so that it runs anywhere and says where it did."""
 
 import json
+import signal
 import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -61,7 +63,9 @@ class App:
     def submitting(self, *options):
         """A submit that hangs, and the process that it waits for. That must be gone once the block has ended."""
         command = [sys.executable, "-m", "kbtool", "trial", "submit", self.stalling(50), *options]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as submit:
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        hear_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits SIG_IGN
+        with subprocess.Popen(command, preexec_fn=hear_interrupts, **pipes) as submit:
             try:
                 stalled = self.stalled_process()
                 yield submit, stalled
