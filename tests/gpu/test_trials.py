@@ -64,7 +64,9 @@ def test_the_original_resubmitted_is_no_clear_change(tmp_path):
 
 
 def test_a_sum_in_another_order_passes():
-    assert verified("sum", "backwards").rival_samples_us
+    outcome = verified("sum", "backwards")
+    assert outcome.rival_samples_us
+    assert re.fullmatch(r"kernel\.cu:\d+", outcome.profiled.hot_loop.line)  # no folder of the machine that compiled it
 
 
 def test_two_kernels_with_scratch_memory_pass_and_beat_one_block():

@@ -14,7 +14,7 @@ from kbtool.profiles.names import function_name
 from kbtool.profiles.readers import read_profile
 
 
-def _without_folders(launch: KernelRun) -> KernelRun:
+def without_folders(launch: KernelRun) -> KernelRun:
     """A candidate is compiled in a temporary folder, which says nothing of where its lines are."""
 
     def short(place: str) -> str:
@@ -36,7 +36,7 @@ def longest_launch(ncu: Child, is_own: Callable[[str], bool]) -> Profiled:
     own = [at for at, launch in enumerate(launches) if is_own(launch.name)]
     longest = max(own or range(len(launches)), key=times_ns.__getitem__)
     add_listings([launches[longest]], ncu.folder / REPORT_FILE, skipped=longest)
-    profiled = Profiled.of(_without_folders(launches[longest]))
+    profiled = Profiled.of(without_folders(launches[longest]))
     profiled.is_library = not own
     for at, launch in enumerate(launches):
         share_pct = 100 * times_ns[at] / (sum(times_ns) or 1)

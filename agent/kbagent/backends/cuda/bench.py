@@ -12,6 +12,7 @@ from kbagent.judging.bench import Contender, Sampler, TimingBench, UnusualCase
 from kbagent.judging.comparison import Output, check_distribution, check_values
 from kbagent.judging.failures import CandidateError, TaskFault
 from kbagent.judging.families import RANDOM, Family, chosen_families
+from kbagent.judging.profiling import without_folders
 from kbagent.judging.request import JudgeRequest
 from kbagent.outcome import Outcome, Profiled
 from kbagent.tasks.spec import KernelSpec
@@ -168,7 +169,7 @@ class KernelBench(TimingBench):
                 }
                 launch.name, launch.arch = facts.name, self.card.arch
                 launch.counters |= {RAW[name]: value for name, value in known.items()}
-                return Profiled.of(launch)
+                return Profiled.of(without_folders(launch))
         return None
 
     def describe_run(self, outcome: Outcome, contender: KernelContender, row: Row) -> None:

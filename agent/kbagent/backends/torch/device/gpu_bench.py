@@ -13,6 +13,7 @@ from kbagent.backends.torch.device.contender import ModuleContender
 from kbagent.backends.torch.device.timing import Replay, open_harness
 from kbagent.backends.torch.schema import ModuleSpec
 from kbagent.judging.bench import Sampler, TimingBench
+from kbagent.judging.profiling import without_folders
 from kbagent.judging.request import JudgeRequest
 from kbagent.outcome import Outcome, Profiled
 from kbtool.errors import KbError
@@ -43,7 +44,7 @@ def _static(kernels: list[Any], card: Card, time_us: float) -> Profiled | None:
     } | ({"duration_ns": 1000 * time_us} if len(kernels) == 1 else {})
     launch.name, launch.arch = kernel.name, card.arch
     launch.counters |= {RAW[name]: value for name, value in known.items()}
-    return Profiled.of(launch)
+    return Profiled.of(without_folders(launch))
 
 
 class ModuleGpuBench(ModuleBench, TimingBench):
