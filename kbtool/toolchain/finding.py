@@ -45,7 +45,7 @@ def find_triton() -> Path | None:
 def require_driver() -> None:
     if driver_cuda_version() is None:
         raise KbError(
-            "No NVIDIA GPU: this machine has no driver. Measure on a GPU host; `kbtool probe --stored` shows past runs."
+            "No NVIDIA GPU: this machine has no driver. Use --on ssh://HOST; `kbtool probe --stored` shows past runs."
         )
     require_bindings()
 

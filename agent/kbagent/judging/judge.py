@@ -18,6 +18,7 @@ from kbtool.execution.children import Mailbox
 REPEATS = 3  # on one loaded candidate, so that a result kept from the last call shows, and a race has several chances
 SCREENING_SAMPLES = 5
 _ORIGINAL_ADVICE = " If it draws random numbers, or needs a wider tolerance, say so in its YAML."
+_ORIGINAL_FAILS = "The original fails a test that candidates must pass."
 _SPECIAL_ADVICE = " If such inputs cannot occur, set `special_values` in the task's YAML."
 _EXTREME_ADVICE = " If such inputs cannot occur, give the input a range or set `extra_tests` in the task's YAML."
 
@@ -53,11 +54,8 @@ class Judge:
         except NOT_THE_CANDIDATES:
             raise
         except KbError as error:
-            if (
-                isinstance(error, CandidateError)
-                and (error.is_compilers or not self._has_run)
-                and self._bench.is_alive()
-            ):
+            is_repairable = isinstance(error, CandidateError) and (error.is_compilers or not self._has_run)
+            if is_repairable and self._bench.is_alive():
                 raise
             page = family.page if isinstance(error, WrongValues) else getattr(error, "page", None)
             message = f"At {size}, with {family.description}{path}: {error}{self._advice(error, family)}"
@@ -67,7 +65,7 @@ class Judge:
         """The user's own kernel is the starting point even if it fails an extra test."""
         if not (self._is_original and self._bench.is_alive()):
             raise rejection
-        self._bench.notes.append(f"The original fails a test that candidates must pass. {rejection}")
+        self._bench.notes.append(f"{_ORIGINAL_FAILS} {rejection}")
 
     def _try_families(
         self, size: object, families: Sequence[Family], run: Callable[[Family], Iterable[Output]], path: str = ""
@@ -119,7 +117,7 @@ class Judge:
             message = f"At {case.size}, with {case.description}: {error} {advice}"
             if not self._is_original:
                 raise Rejection(message, case.page) from error
-            self._bench.notes.append(f"The original fails a test that candidates must pass. {message}")
+            self._bench.notes.append(f"{_ORIGINAL_FAILS} {message}")
             return False
         return True
 
