@@ -24,6 +24,7 @@ from kbagent.proposers.asking import AskingProposer
 from kbagent.proposers.command import CommandProposer
 from kbagent.proposers.model import ModelOptions, ModelProposer
 from kbagent.trials.engine import Engine
+from kbagent.trials.folder import read_trial
 from kbtool.cli.common import say
 from kbtool.errors import KbError
 from kbtool.execution.gpu_lock import MOST_SEATS
@@ -33,8 +34,11 @@ from kbtool.pages.folder import bundled_wiki
 
 
 def take_all(work: dict[str, Callable[[], None]]) -> None:
-    """One run's failure does not stop the others."""
-    failed = []
+    """One run's failure does not stop the others.
+
+    Runs go in waves, since one that joined late would keep the others from timing while it compiled.
+    """
+    failed, names = [], list(work)
 
     def take(name: str) -> None:
         try:
@@ -42,7 +46,9 @@ def take_all(work: dict[str, Callable[[], None]]) -> None:
         except KbError as error:
             failed.append(f"{name}: {error}")
 
-    list(side_by_side([partial(take, name) for name in work], MOST_SEATS))
+    for first in range(0, len(names), MOST_SEATS):
+        wave = names[first : first + MOST_SEATS]
+        list(side_by_side([partial(take, name) for name in wave], MOST_SEATS))
     if failed:
         raise KbError("\n".join([*failed, "The other runs are saved, and the same command resumes."]))
 
@@ -51,6 +57,7 @@ def for_each_run(root: Path, step: Callable[[Run], None]) -> None:
     runs = started_runs(root)
     if not runs:
         raise KbError(f"{root} has no runs. Take the step `start` first.")
+    runs.sort(key=lambda run: read_trial(run.trial).task.spec.kind)  # so that a wave's runs take about as long
     take_all({f"{run.task}/{run.folder.name}": partial(step, run) for run in runs})
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.briefs.runs import ROUNDS, Round, RoundResult, Run
@@ -83,6 +84,8 @@ def submit(engine: Engine, run: Run) -> None:
     trial, brief = read_trial(run.trial), engine.status(run.trial)
     directions = plan_round(trial, engine.catalog(), width=1)
     submissions = StoredReply(read_text(this_round.reply)).propose(trial, brief, directions)
+    if this_round == run.rounds[-1]:
+        engine = replace(engine, counters=False)  # no prompt follows
     verdict = engine.submit(run.trial, submissions).last.verdict if submissions else "unusable"
     is_quoted = brief.recipe_source and brief.recipe_source in read_text(this_round.prompt)
     _close(run, this_round, verdict, brief.recipes[0] if is_quoted else None)

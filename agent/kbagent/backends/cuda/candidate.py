@@ -16,9 +16,13 @@ To change the launches, open it with a comment like this; without one the task's
 /* kbtool
 arch_specific: true  # optional; for wgmma and whatever else needs sm_90a
 scratch: {partial: {dtype: float32, count: 4 * sm_count}}  # optional; never cleared for you
+tensor_maps: {x_map: {buffer: x, dims: [64, n // 64], box: [16, 8], swizzle: 64}}  # optional; innermost first
 launches:
-  - {kernel: my_kernel, grid: ["ceil_div(n, 256)", 1], block: 256, smem: 0, args: [x, partial, int(n)]}
-*/"""
+  - {kernel: my_kernel, grid: ["ceil_div(n, 256)", 1], block: 256, smem: 0, args: [x, partial, x_map, int(n)]}
+*/
+Values are Python expressions of the sizes and sm_count, with min, max and ceil_div. Quote those that hold a comma. \
+`smem` is dynamic shared memory in bytes, and may pass 48 KB. A launch may also have `cluster: [2, 1, 1]` or \
+`cooperative: true`. A tensor map is dense, and is passed as `const __grid_constant__ CUtensorMap`."""
 
 
 class Scratch(Strict):
