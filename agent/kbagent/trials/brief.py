@@ -24,6 +24,7 @@ from kbtool.wording import number
 DEFAULT_TOKENS = 2000
 CHARS_PER_TOKEN = 3.4  # prose with code in it
 SHOWN_TRIES = 8
+NOTE_CHARS = 360  # a model's one sentence on a rewrite is about this long
 _FIRST_PAGE_CHARS = 700
 _CITING = "Also relevant (`kbtool show ID`): "
 _STOPS = {
@@ -202,7 +203,7 @@ def _status_lines(trial: Trial, reached: dict[str, float]) -> list[str]:
 def _tried_lines(trial: Trial) -> list[str]:
     tried = [each for each in trial.state.attempts[1:] if each.verdict != "compile-error"][-SHOWN_TRIES:]
     lines = [
-        f"- {each.number}: {each.note[:140] or 'no note'} → {result_line(each)}. {each.outcome.message[:120]}".rstrip()
+        f"- {each.number}: {each.note[:NOTE_CHARS] or 'no note'} → {result_line(each)}. {each.outcome.message[:120]}".rstrip()
         for each in tried
     ]
     return ["Tried so far:", *lines] if lines else []
