@@ -33,6 +33,13 @@ $files
 
 $request""")
 _BEST_CHANGE = "Make the one change that should gain most, and that was not tried yet."
+_MEND_OR_CHANGE = Template("""\
+# Attempt $number, which was rejected
+
+$files
+
+Mend it if its change is sound, and give every file that then differs from the best. Otherwise make another change to \
+the best.""")
 _REPAIR = Template("""\
 # Attempt $number does not compile
 
@@ -67,6 +74,16 @@ def _errors(attempt: Attempt, files: Files) -> str:
     return "\n".join(found) or attempt.outcome.message
 
 
+def _open_request(trial: Trial, base: Attempt) -> str:
+    """A rejection names lines and outputs of a source that a reader with no history has not seen."""
+    last = trial.state.attempts[-1]
+    if last.verdict != "rejected" or last.parent != base.number:
+        return _BEST_CHANGE
+    before = trial.files(base.number)
+    changed = {name: text for name, text in trial.files(last.number).items() if text != before.get(name)}
+    return _MEND_OR_CHANGE.substitute(number=last.number, files=_listing(changed))
+
+
 def write_prompt(trial: Trial, brief: Brief, direction: Direction) -> str:
     """Asks for a repair or a change. It stands alone: no history is needed."""
     base = direction.base
@@ -76,7 +93,8 @@ def write_prompt(trial: Trial, brief: Brief, direction: Direction) -> str:
         request = _REPAIR.substitute(number=base.number, errors=errors, files=_listing(files), note=note)
     else:
         heading = "The best so far" if base is trial.best else f"Attempt {base.number}, to be improved"
-        request = _CHANGE.substitute(heading=heading, files=_listing(files), request=direction.request or _BEST_CHANGE)
+        request = direction.request or _open_request(trial, base)
+        request = _CHANGE.substitute(heading=heading, files=_listing(files), request=request)
         request = f"{brief.recipe_source}\n\n{request}".lstrip()
     pitfalls = "" if trial.state.settings.is_plain else _PITFALLS
     return _RULES.substitute(brief=brief.text, request=request, pitfalls=pitfalls, first_file=next(iter(files)))

@@ -203,7 +203,8 @@ def _status_lines(trial: Trial, reached: dict[str, float]) -> list[str]:
 def _tried_lines(trial: Trial) -> list[str]:
     tried = [each for each in trial.state.attempts[1:] if each.verdict != "compile-error"][-SHOWN_TRIES:]
     lines = [
-        f"- {each.number}: {each.note[:NOTE_CHARS] or 'no note'} → {result_line(each)}. {each.outcome.message[:120]}".rstrip()
+        f"- {each.number}: {each.note[:NOTE_CHARS] or 'no note'} → {result_line(each)}."
+        f" {each.outcome.message[:120]}".rstrip()
         for each in tried
     ]
     return ["Tried so far:", *lines] if lines else []

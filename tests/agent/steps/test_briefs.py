@@ -134,3 +134,14 @@ def test_the_profilers_own_text_is_collected_for_a_plain_trial(fake_gpu, kbtool,
     task.write_text(task.read_text().replace("1000000", "4096"))
     started = kbtool("trial", "start", scale_task, "--brief", "plain", "--json")
     assert "The stand-in profiler advises." in started.json["text"]
+
+
+@pytest.mark.parametrize("kind", ["wiki", "plain"])
+def test_the_prompt_after_a_rejection_shows_the_source_that_the_message_is_about(start, tmp_path, kind):
+    engine, _ = start(profiled("matmul-wgmma", "ladder.one_stage"), brief=kind)
+    engine._evaluate = lambda *_: [(Outcome(status="rejected", message="A race at kernel.cu:1."), "")]
+    brief = engine.submit(tmp_path / "scale.trial", [Submission({"kernel.cu": "// nearly right"})])
+    trial = read_trial(tmp_path / "scale.trial")
+    [direction] = plan_round(trial, engine.catalog(), 1)
+    prompt = write_prompt(trial, brief, direction)
+    assert prompt.index("# The best so far") < prompt.index("which was rejected") < prompt.index("// nearly right")
