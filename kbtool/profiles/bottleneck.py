@@ -80,11 +80,12 @@ def nearest_ceiling(metrics: Metrics, *, has_findings: bool) -> Ceiling | None:
     return min(found, key=lambda each: each.headroom_pct, default=None)
 
 
-def busiest_unit(metrics: Metrics) -> tuple[str, float] | None:
-    """Its name, and how busy it is in percent."""
+def unit_loads(metrics: Metrics) -> dict[str, float]:
+    """How busy each unit is in percent, the busiest first. Idle and unknown ones are left out."""
     loads = {name: expressions.evaluate(load, metrics) or 0 for name, load in _UNITS.items()}
-    name = max(loads, key=loads.__getitem__)
-    return (name, loads[name]) if loads[name] > 0 else None
+    if loads["shared memory"] or loads["L1"]:
+        del loads["L1 and shared memory"]  # the same reading, under a vaguer name
+    return {name: round(loads[name], 1) for name in sorted(loads, key=lambda name: -loads[name]) if loads[name] > 0}
 
 
 def leading_stalls(metrics: Metrics) -> dict[str, float]:

@@ -11,7 +11,7 @@ from kbtool.metrics.counters import RAW
 from kbtool.metrics.nvprof_counters import NVPROF_COUNTERS
 from kbtool.metrics.reading import DERIVED, Metrics
 from kbtool.metrics.xe_counters import XE_MEANINGS
-from kbtool.profiles.bottleneck import AT_LIMIT_PCT, busiest_unit, classify, leading_stalls, nearest_ceiling, stalled_on
+from kbtool.profiles.bottleneck import AT_LIMIT_PCT, classify, leading_stalls, nearest_ceiling, stalled_on, unit_loads
 from kbtool.profiles.card_ceilings import PLAUSIBLE_PCT, chip_notes, known_ceilings, work_notes
 from kbtool.profiles.detectors import Firing, held_back, rank
 from kbtool.profiles.intel_report import intel_architecture, intel_language, intel_report
@@ -148,7 +148,8 @@ class _Diagnoser:
             evidence.remove("ncu summary")
         ceiling = None if metrics.holds(_CEILING_IN_DOUBT) else nearest_ceiling(metrics, has_findings=bool(findings))
         limit = ceiling if ceiling and ceiling.headroom_pct < AT_LIMIT_PCT and not findings else None
-        unit, unit_pct = busiest_unit(metrics) or (None, None)
+        units = unit_loads(metrics)
+        unit, unit_pct = next(iter(units.items()), (None, None))
         if is_full and metrics["dram_pct"] is None:
             missing.add("dram_pct")  # without it, a kernel at DRAM's limit cannot be told from a slow one
         is_checked = is_full and bool(self._entries) and not missing
@@ -179,7 +180,8 @@ class _Diagnoser:
             operators=launch.main_operators,
             is_operator=launch.is_operator,
             unit=unit,
-            unit_pct=unit_pct and round(unit_pct, 1),
+            unit_pct=unit_pct,
+            units=units,
             ceiling=ceiling.name if ceiling else None,
             headroom_pct=round(max(0, ceiling.headroom_pct), 1) if ceiling else None,
             stalls=leading_stalls(metrics),

@@ -7,11 +7,12 @@ of the loops has to say what is hot.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from kbtool.metrics.sass_counters import KERNEL_PATTERNS, PATTERNS
 from kbtool.profiles.model import HotLine, HotLoop, KernelRun
 from kbtool.profiles.sass_loops import SassLoop, find_loops, opcode_of
+from kbtool.profiles.scoreboard import awaited
 
 SHOWN_LINES = 5
 LEAST_LINE_PCT = 3
@@ -116,18 +117,26 @@ def _commonest_line(code: Sequence[SassLine], places: Iterable[int], weights: Se
 
 def _hot_lines(code: Sequence[SassLine]) -> list[HotLine]:
     """By source line or, with no line information, by instruction."""
-    members: dict[str, list[SassLine]] = defaultdict(list)
-    for each in code:
-        members[each.line or f"SASS +{each.address - code[0].address:#x}"].append(each)
+    members: dict[str, list[int]] = defaultdict(list)
+    for at, each in enumerate(code):
+        members[each.line or f"SASS +{each.address - code[0].address:#x}"].append(at)
     total = sum(each.samples for each in code)
-    found = []
-    for place, instructions in members.items():
-        stalls = Counter[str]()
-        for each in instructions:
-            stalls.update(each.stalls)
-        share_pct = 100 * sum(each.samples for each in instructions) / total
-        if share_pct >= LEAST_LINE_PCT:
-            hottest = max(instructions, key=lambda each: each.samples)
-            stall = max(stalls, key=stalls.__getitem__, default=None)
-            found.append(HotLine(place, round(share_pct, 1), stall, opcode_of(hottest.text)))
-    return sorted(found, key=lambda each: -each.share_pct)[:SHOWN_LINES]
+    shares_pct = {line: 100 * sum(code[at].samples for at in places) / total for line, places in members.items()}
+    hottest = sorted(shares_pct, key=lambda line: -shares_pct[line])[:SHOWN_LINES]
+    return [
+        _hot_line(code, line, members[line], shares_pct[line]) for line in hottest if shares_pct[line] >= LEAST_LINE_PCT
+    ]
+
+
+def _hot_line(code: Sequence[SassLine], line: str, places: Sequence[int], share_pct: float) -> HotLine:
+    stalls = Counter[str]()
+    for at in places:
+        stalls.update(code[at].stalls)
+    stall = max(stalls, key=stalls.__getitem__, default=None)
+    hottest = max(places, key=lambda at: code[at].samples)
+    hot = HotLine(line, round(share_pct, 1), stall, opcode_of(code[hottest].text))
+    waiting = max(places, key=lambda at: code[at].stalls.get(stall or "", 0))
+    cause = awaited([each.text for each in code], [each.executed or 0 for each in code], waiting, stall)
+    if cause is None:
+        return hot
+    return replace(hot, awaited_opcode=opcode_of(code[cause].text), awaited_line=code[cause].line)

@@ -24,6 +24,9 @@ class HotLine:
     """The commonest stall reason there, under Nsight Compute's name."""
     opcode: str
     """Of the line's instruction with the most samples."""
+    awaited_opcode: str | None = None
+    """Of the load or other slow instruction whose result that one waits for."""
+    awaited_line: str | None = None
 
 
 @dataclass(slots=True, frozen=True)

@@ -53,6 +53,8 @@ class KernelReport(BaseModel):
     unit: str | None = None
     """The busiest part of the GPU, such as shared memory, L2 or DRAM."""
     unit_pct: float | None = None
+    units: dict[str, float] = {}
+    """How busy each part is in percent, the busiest first."""
     ceiling: str | None = None
     """The hardware limit that the kernel's useful work is nearest to."""
     headroom_pct: float | None = None

@@ -6,6 +6,7 @@ from kbtool.profiles.report import KernelReport
 
 BINDING_PCT = 70  # a unit that is this busy is named as the bottleneck
 SHOWN_OPCODES = 8
+LEAST_UNIT_PCT = 25
 _CACHES = ("L2", "L1", "shared memory", "L1 and shared memory")
 
 
@@ -36,9 +37,21 @@ def headroom_sentence(report: KernelReport) -> str:
     )
 
 
+def stall_sentence(report: KernelReport) -> str:
+    """Empty where no stall reason stands out."""
+    waiters = "Threads" if intel_members(report.arch or "") else "Warps"
+    stalls = ", ".join(f"{name} {pct:.0f}%" for name, pct in report.stalls.items())
+    return f"{waiters} stall on: {stalls}." if stalls else ""
+
+
 def _hot_line(hot: HotLine) -> str:
     stall = f", mostly {hot.stall}" if hot.stall else ""
-    return f"{hot.line}: {hot.share_pct:.0f}% of the samples{stall}, at {hot.opcode}"
+    text = f"{hot.line}: {hot.share_pct:.0f}% of the samples{stall}, at {hot.opcode}"
+    if hot.awaited_opcode:
+        text += f", waiting for {'an mbarrier' if hot.awaited_opcode == 'SYNCS' else hot.awaited_opcode}"
+    if hot.awaited_line and hot.awaited_line != hot.line:
+        text += f" at {hot.awaited_line}"
+    return text
 
 
 def _hot_loop(loop: HotLoop) -> str:
@@ -53,13 +66,15 @@ def _hot_loop(loop: HotLoop) -> str:
 
 
 def detail_lines(report: KernelReport) -> list[str]:
-    """The stalls, the hottest lines and the hot loop's instructions, as far as the report has them."""
+    """The next busiest units, the stalls, the hottest lines and the hot loop, as far as the report has them."""
     lines = list(report.remarks)
+    others = [f"{name} {pct:.0f}%" for name, pct in list(report.units.items())[1:] if pct >= LEAST_UNIT_PCT]
+    if others:
+        lines.append(f"Next busiest: {', '.join(others)}.")
     if report.occupancy_limit:
         lines.append(f"Peak occupancy is limited by {report.occupancy_limit}.")
     if report.stalls:
-        waiters = "Threads" if intel_members(report.arch or "") else "Warps"
-        lines.append(f"{waiters} stall on: {', '.join(f'{name} {pct:.0f}%' for name, pct in report.stalls.items())}.")
+        lines.append(stall_sentence(report))
     if report.hot_lines:
         lines += ["Hottest lines:", *(f"  {_hot_line(each)}" for each in report.hot_lines)]
     if report.hot_loop and report.hot_loop.mix:
