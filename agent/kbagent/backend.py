@@ -116,6 +116,10 @@ class Backend(ABC, Generic[Spec]):
         """What another machine needs of the origin: each path from it, with a target if it is a link."""
         return [(name, None) for name in self.spec.editable() if (self.context.origin / name).is_file()]
 
+    def languages_of(self, files: Files, kernel: str) -> tuple[str, ...]:
+        """Internal. As `languages`, for one kernel of a candidate that may mix several."""
+        return self.languages
+
     def describe(self) -> list[str]:
         """The brief's lines on the task, and on what a candidate is."""
         return [f"A candidate is the whole new text of any of: {', '.join(self.spec.editable())}."]

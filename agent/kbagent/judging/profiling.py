@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from kbagent.outcome import Profiled
@@ -14,18 +15,25 @@ from kbtool.profiles.model import KernelRun, total_ns
 from kbtool.profiles.names import function_name
 from kbtool.profiles.readers import read_profile
 
+OwnPlace = Callable[[str], str | None]
+"""Gives the candidate's line for a line of a file that was generated from it."""
 
-def without_folders(launch: KernelRun) -> KernelRun:
+
+def without_folders(launch: KernelRun, own_place: OwnPlace = lambda _: None) -> KernelRun:
     """A candidate is compiled in a temporary folder, which says nothing of where its lines are."""
 
+    @cache
     def short(place: str) -> str:
-        return Path(place).name
+        return own_place(place) or Path(place).name
 
     loop = launch.hot_loop
     return replace(
         launch,
         lines={name: short(place) for name, place in launch.lines.items()},
-        hot_lines=[replace(each, line=short(each.line)) for each in launch.hot_lines],
+        hot_lines=[
+            replace(each, line=short(each.line), awaited_line=each.awaited_line and short(each.awaited_line))
+            for each in launch.hot_lines
+        ],
         hot_loop=replace(loop, line=short(loop.line)) if loop and loop.line else loop,
     )
 
@@ -35,11 +43,13 @@ def _longest_place(launches: list[KernelRun], is_own: Callable[[str], bool]) -> 
     return max(own or range(len(launches)), key=lambda at: total_ns(launches[at]))
 
 
-def longest_of(launches: list[KernelRun], is_own: Callable[[str], bool]) -> Profiled:
+def longest_of(
+    launches: list[KernelRun], is_own: Callable[[str], bool], own_place: OwnPlace = lambda _: None
+) -> Profiled:
     """The longest of the candidate's own kernels, or a library's if it launches none."""
     longest = launches[_longest_place(launches, is_own)]
     all_ns = sum(map(total_ns, launches)) or 1
-    profiled = Profiled.of(without_folders(longest))
+    profiled = Profiled.of(without_folders(longest, own_place))
     profiled.is_library = not is_own(longest.name)
     profiled.share_pct = 100 * total_ns(longest) / all_ns
     for launch in launches:
@@ -68,11 +78,11 @@ class NcuReport:
             add_listings([launches[longest]], self._ncu.folder / REPORT_FILE, skipped=longest)
             self._listed.add(longest)
 
-    def longest_launch(self, is_own: Callable[[str], bool], *, with_details: bool) -> Profiled:
+    def longest_launch(self, is_own: Callable[[str], bool], own_place: OwnPlace, *, with_details: bool) -> Profiled:
         """As `longest_of`, with that kernel's source lines."""
         launches = self._reading.result()
         self._list_longest(launches, is_own)
-        profiled = longest_of(launches, is_own)
+        profiled = longest_of(launches, is_own, own_place)
         if with_details:
             profiled.details = details_page(self._ncu.folder / REPORT_FILE, skipped=_longest_place(launches, is_own))
         return profiled

@@ -79,6 +79,10 @@ class ChildBackend(Backend[Spec]):
         """Whether a profiled kernel is the candidate's own, and no library's."""
         return True
 
+    def own_place(self, files: Files, place: str) -> str | None:
+        """The candidate's `file:line` for one in a file that was generated from it."""
+        return None
+
     def build_meanwhile(self, files: Files, rival: Files | None) -> Outcome | None:
         """As `build`, for a slow compiler that can work while the children start. The task's time does not run."""
         return None
@@ -218,8 +222,8 @@ class ChildBackend(Backend[Spec]):
             return None
         self._turn.end()
         try:
-            is_own = partial(self.is_own, outcome, self._files)
-            return self._report.longest_launch(is_own, with_details=self.context.full_profile)
+            is_own, own_place = partial(self.is_own, outcome, self._files), partial(self.own_place, self._files)
+            return self._report.longest_launch(is_own, own_place, with_details=self.context.full_profile)
         except KbError as error:
             outcome.notes.append(f"No counters were read, so the diagnosis is from the compiler's output. {error}")
             return None

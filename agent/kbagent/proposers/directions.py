@@ -38,7 +38,8 @@ def _following_pages(trial: Trial, parent: Attempt, catalog: Catalog) -> list[Di
         return []
     advice = advise(trial, catalog, base=parent)
     followed = {id for each in trial.state.attempts if each.parent == parent.number for id in each.pitfalls}
-    pages = sorted(advice.pages, key=lambda page: page.id in followed)
+    on_speed = [page for page in advice.pages if "races" not in page.bottlenecks[:1]]
+    pages = sorted(on_speed, key=lambda page: page.id in followed)
     asked = "Other candidates of this round follow other pages. Make the change that this page asks for:\n\n"
     return [Direction(parent, page.id, asked + page_texts(page, catalog, advice)[1]) for page in pages]
 

@@ -6,19 +6,29 @@ from pathlib import Path
 
 from kbagent.outcome import CompileProblem
 from kbagent.trials.folder import Attempt, Trial
+from kbagent.trials.race_pages import latent_races, suspected_races
 from kbtool.compiled.catalog import Catalog, Entry
 from kbtool.compiled.recipes import fitting_recipes
 from kbtool.hardware.arch import card_model
 from kbtool.hardware.intel import intel_members
 from kbtool.metrics.counters import RAW
+from kbtool.metrics.reading import Metrics
+from kbtool.profiles.bottleneck import SATURATED_PCT
 from kbtool.profiles.diagnosis import diagnose
-from kbtool.profiles.launch_metrics import work_counters
+from kbtool.profiles.launch_metrics import metrics_of, work_counters
 from kbtool.profiles.model import KernelRun, Profile
+from kbtool.profiles.names import function_name
 from kbtool.profiles.report import KernelReport
 from kbtool.search.filters import listing, select
 
 SPEED_BOTTLENECKS = ("memory", "compute", "latency", "launch")
 UNCHECKED_PITFALLS = 4  # beyond the findings; more would only be cited by id
+_LIMIT_PAGES = {
+    "work-for-tensor-cores": ("FP32 rate",),
+    "instruction-pipes": ("instruction issue", "integer units", "FMA units", "special-function units"),
+    "shared-memory-bandwidth": ("shared memory", "load and store units"),
+}
+"""By page id, the ceilings and units that it tells how to relieve."""
 
 
 @dataclass(frozen=True)
@@ -26,10 +36,12 @@ class Advice:
     """What is known of the kernel that the next round will change."""
 
     report: KernelReport | None
+    metrics: Metrics
     card: str | None
     language: str
     pages: list[Entry]
-    """Those that apply, in reading order: on the last errors, the findings, the last warnings and the operator."""
+    """Those that apply, in reading order: on the last errors, the findings, the last warnings, and what binds
+    the kernel or else its operator."""
     more: list[Entry]
     """Other pitfalls of this bottleneck. Nothing shows that they apply, but their remedies are cheap to try."""
     is_device_only: bool = False
@@ -38,7 +50,14 @@ class Advice:
     """Complete kernels for the task's operator and card."""
 
 
-def _report(attempt: Attempt, language: str, catalog: Catalog) -> KernelReport | None:
+def _languages(trial: Trial, attempt: Attempt) -> set[str]:
+    backend, profiled = trial.backend(), attempt.outcome.profiled
+    if not profiled or profiled.is_library:
+        return set(backend.languages)
+    return set(backend.languages_of(trial.files(attempt.number), function_name(profiled.name)))
+
+
+def _launch(attempt: Attempt, language: str) -> KernelRun | None:
     outcome, profiled = attempt.outcome, attempt.outcome.profiled
     if not profiled:
         return None
@@ -47,7 +66,7 @@ def _report(attempt: Attempt, language: str, catalog: Catalog) -> KernelReport |
     counters = profiled.counters | work_counters(kernel_ns, attempt.main_time_us, *needs)
     if outcome.copy_gbs:
         counters[RAW["copy_gbs"]] = outcome.copy_gbs
-    launch = KernelRun(
+    return KernelRun(
         profiled.name,
         profiled.arch,
         outcome.card.name if outcome.card else None,
@@ -57,14 +76,29 @@ def _report(attempt: Attempt, language: str, catalog: Catalog) -> KernelReport |
         hot_lines=profiled.hot_lines,
         hot_loop=profiled.hot_loop,
     )
+
+
+def _report(launch: KernelRun, catalog: Catalog) -> KernelReport:
     report = diagnose(Profile("ncu", [launch]), catalog)[0]
-    if profiled.is_library:
+    if not launch.language:
         report.findings = []  # the submitter cannot change a library's kernel
     return report
 
 
 def _explaining(problems: list[CompileProblem], catalog: Catalog) -> list[Entry]:
     return [catalog.by_id[each.page] for each in problems if each.page in catalog.by_id][:2]
+
+
+def _named(ids: Sequence[str], pages: list[Entry]) -> list[Entry]:
+    return [each for id in ids for each in pages if each.id == id]
+
+
+def _on_failures(trial: Trial, latest: Sequence[Attempt], catalog: Catalog, in_scope: list[Entry]) -> list[Entry]:
+    """The pages on these attempts' compile errors and rejections."""
+    pages = _explaining([each for attempt in latest for each in attempt.outcome.errors], catalog)
+    pages += [catalog.by_id[each.outcome.page] for each in latest if each.outcome.page in catalog.by_id][:2]
+    races = [id for each in latest for id in suspected_races(each.outcome, trial.files(each.number))]
+    return pages + _named(races[:2], in_scope)
 
 
 def _for_vendor(pages: list[Entry], arch: str | None) -> list[Entry]:
@@ -96,13 +130,27 @@ def _unchecked_pitfalls(
     return sorted(pitfalls, key=lambda each: (finer not in each.bottlenecks, operator not in each.operators))
 
 
+def _on_limits(report: KernelReport, pages: list[Entry]) -> list[Entry]:
+    """How to get past the nearest ceiling and the unit that binds. A kernel with no fault has no other way."""
+    limits = [report.ceiling, report.unit if (report.unit_pct or 0) >= SATURATED_PCT else None]
+    wanted = [id for id, named in _LIMIT_PAGES.items() if any(limit in named for limit in limits)]
+    return _named(wanted, pages)
+
+
+def _on_operator(report: KernelReport | None, usable: list[Entry], operator: str | None) -> list[Entry]:
+    """The operator's own page. It starts from a naive kernel, so one at the hardware limit has no use for it."""
+    skills = [each for each in usable if each.type == "skill" and each.operators[:1] == [operator] and not each.recipe]
+    return [] if report and report.limit else sorted(skills, key=lambda each: each.id != operator)[:1]
+
+
 def advise(trial: Trial, catalog: Catalog, latest: Sequence[Attempt] = (), base: Attempt | None = None) -> Advice:
     """For a change to `base`, by default the leading attempt. The errors and warnings of `latest` get their pages."""
     base = base or trial.lead
     outcome, focus = base.outcome, trial.state.settings.focus
-    languages = set(trial.backend().languages)
+    languages = _languages(trial, base)
     language = "triton" if "triton" in languages else "cuda"
-    report = _report(base, language, catalog)
+    launch = _launch(base, language)
+    report = _report(launch, catalog) if launch else None
     arch = report.arch if report else None
     arch = arch or (outcome.card.arch if outcome.card else getattr(trial.task.spec, "arch", None))
     operator = catalog.vocabulary.find("operators", trial.task.spec.operator or "".join(outcome.operators[:1]))
@@ -115,20 +163,21 @@ def advise(trial: Trial, catalog: Catalog, latest: Sequence[Attempt] = (), base:
     found = [catalog.by_id[finding.id] for finding in (report.findings if report else [])]
     if focus:
         found.sort(key=lambda entry: not wanted.intersection(entry.bottlenecks))
-    skills = [each for each in usable if each.type == "skill" and operator in each.operators and not each.recipe]
-    skills.sort(key=lambda each: (each.id != operator, each.operators[:1] != [operator]))
+    on_limits = _on_limits(report, in_scope) if report and launch and launch.language else []
+    techniques = on_limits or _on_operator(report, usable, operator)
     more = _unchecked_pitfalls(usable, report, wanted, operator, catalog)
     # A team's own pages are about its own kernels, so their bottleneck and operator are reason enough to send them.
     asked_for = [each for each in more if focus or each.private][:UNCHECKED_PITFALLS]
 
-    on_errors = _explaining([each for attempt in latest for each in attempt.outcome.errors], catalog)
-    on_errors += [catalog.by_id[each.outcome.page] for each in latest if each.outcome.page in catalog.by_id][:2]
+    on_errors = _on_failures(trial, latest, catalog, in_scope)
+    hazards = _named(latent_races(trial.files(base.number)), in_scope)
     on_warnings = _explaining([each for attempt in latest for each in attempt.outcome.warnings], catalog)
-    pages = [*on_errors, *found, *on_warnings, *skills[:1], *asked_for]
+    pages = [*on_errors, *found, *on_warnings, *hazards, *techniques, *asked_for]
     card = card_model(outcome.card.name) if outcome.card else None
     distinct = list({each.id: each for each in _for_vendor(pages, arch)}.values())
     math = outcome.math or getattr(trial.task.spec, "math", None)
     on_card = _for_vendor([each for each in in_scope if arch or not each.scope], arch)
     is_python = Path(trial.task.spec.editable()[0]).suffix.lower() == ".py"
     recipes = fitting_recipes(on_card, operator, math, ".py" if is_python else ".cu", trial.task.spec.title)
-    return Advice(report, card or arch, language, distinct, more, trial.task.spec.kind == "kernel", recipes)
+    is_device_only, metrics = trial.task.spec.kind == "kernel", metrics_of(launch) if launch else Metrics({})
+    return Advice(report, metrics, card or arch, language, distinct, more, is_device_only, recipes)

@@ -1,17 +1,17 @@
 """What every step returns: where the trial stands, and what the next round needs to know."""
 
-import re
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from pydantic import BaseModel, Field
 
 from kbagent.outcome import CompileProblem, Outcome
-from kbagent.trials.advice import advise
-from kbagent.trials.brief_diagnosis import NO_PROFILE, diagnosis_lines
+from kbagent.trials.advice import Advice, advise
+from kbagent.trials.brief_diagnosis import NO_PROFILE, diagnosis_lines, loss_lines
 from kbagent.trials.brief_pages import fit_pages
+from kbagent.trials.brief_places import located
 from kbagent.trials.brief_plain import profiler_lines, without_pages
+from kbagent.trials.brief_readings import launch_sentence, traffic_sentence
 from kbagent.trials.brief_recipes import quoted_recipe, recipe_lines
 from kbagent.trials.folder import Attempt, Trial, Verdict
 from kbagent.trials.stopping import Stop, next_round, shares, stop_reason
@@ -21,7 +21,7 @@ from kbtool.compiled.catalog import Catalog
 from kbtool.profiles.summary import detail_lines
 from kbtool.wording import number
 
-DEFAULT_TOKENS = 2000
+DEFAULT_TOKENS = 3000
 CHARS_PER_TOKEN = 3.4  # prose with code in it
 SHOWN_TRIES = 8
 NOTE_CHARS = 360  # a model's one sentence on a rewrite is about this long
@@ -163,12 +163,20 @@ def _attempt_lines(trial: Trial, attempt: Attempt, *, is_repeat: bool) -> list[s
     return lines
 
 
-def _located(lines: list[str], trial: Trial) -> list[str]:
-    """A place such as kernel.cu:12 is given the path of the attempt's file, which the reader can open."""
-    folder = trial.attempt_folder(trial.lead.number)
-    paths = {Path(name).name: str(folder / name) for name in trial.lead.files}
-    place = re.compile(r"(?<!\S)[^\s:]+(?=:\d)")
-    return [place.sub(lambda file: paths.get(file[0], file[0]), line) for line in lines]
+def _profile_lines(trial: Trial, advice: Advice) -> list[str]:
+    if not advice.report:
+        return []
+    readings = filter(None, (launch_sentence(advice.metrics), traffic_sentence(advice.metrics)))
+    return located([*readings, *detail_lines(advice.report)], trial, trial.lead)
+
+
+def _loser_lines(trial: Trial, catalog: Catalog, advice: Advice, latest: Sequence[Attempt]) -> list[str]:
+    """Of the round's fastest attempt, if none of the round took the lead."""
+    timed = [each for each in latest if each.gain]
+    if not timed or any(each.number == trial.lead.number for each in latest):
+        return []
+    loser = max(timed, key=lambda each: each.gain or 0)
+    return located(loss_lines(loser, advise(trial, catalog, base=loser), trial.lead, advice), trial, loser)
 
 
 def _status_lines(trial: Trial, reached: dict[str, float]) -> list[str]:
@@ -269,7 +277,7 @@ def write_brief(
     latest = list(answered) or state.attempts[-1:]
     advice, reached = advise(trial, catalog, latest), shares(trial, trial.best, catalog)
     opening = _opening(trial, latest, whole=whole, first_new=first_new) + _status_lines(trial, reached)
-    opening += _located(diagnosis_lines(trial, advice.report), trial) if advice.report else [NO_PROFILE]
+    opening += located(diagnosis_lines(trial, advice.report), trial, trial.lead) if advice.report else [NO_PROFILE]
     offered = [] if stop else [each for each in advice.recipes if whole or each.id not in state.sent_pages]
     closing = [*recipe_lines(offered), *_tried_lines(trial), _next_line(trial, stop)]
     relevant = [] if stop and not whole else advice.pages
@@ -277,7 +285,7 @@ def write_brief(
 
     room_chars = min(tokens, sys.maxsize) * CHARS_PER_TOKEN - len("\n".join(opening + closing))
     room_chars -= len(_CITING) + sum(len(entry.id) + 2 for entry in relevant)
-    details = _located(detail_lines(advice.report), trial) if advice.report else []
+    details = _profile_lines(trial, advice) + _loser_lines(trial, catalog, advice, latest)
     details_chars = sum(len(line) + 1 for line in details)
     # Where room is short, the first finding's fix matters more than the hot lines.
     has_findings = bool(advice.report and advice.report.findings)

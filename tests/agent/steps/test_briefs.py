@@ -1,5 +1,7 @@
 """What a brief says of a profiled attempt, and which pages it sends. The counters are those of real records."""
 
+import re
+
 import pytest
 
 from kbagent.backends.kinds import read_task
@@ -10,6 +12,7 @@ from kbagent.trials.engine import Engine
 from kbagent.trials.folder import Settings, read_trial
 from kbagent.trials.submitting import Submission
 from kbtool.files import bundled_folder
+from kbtool.metrics.counters import RAW
 from kbtool.profiles.model import HotLine
 from tests.recorded import recorded_launch
 
@@ -145,3 +148,69 @@ def test_the_prompt_after_a_rejection_shows_the_source_that_the_message_is_about
     [direction] = plan_round(trial, engine.catalog(), 1)
     prompt = write_prompt(trial, brief, direction)
     assert prompt.index("# The best so far") < prompt.index("which was rejected") < prompt.index("// nearly right")
+
+
+def test_a_named_line_is_quoted_with_the_load_that_it_waits_for(start, scale_task):
+    lines = (scale_task / "kernel.cu").read_text().split("\n")
+    hot = [
+        HotLine("kernel.cu:2", 61, "long_scoreboard", "FMUL", "LDG", "kernel.cu:1"),
+        HotLine("kernel.cu:999", 9, None, "BRA"),
+    ]
+    _, brief = start(profiled("pair-on-chip-memory", "banks.fixed", hot_lines=hot))
+    assert f"attempts/0/kernel.cu:1\n    2 | {lines[1].strip()}\n    1 | {lines[0].strip()}\n" in brief.text
+    assert "at FMUL, waiting for LDG at " in brief.text and "999 |" not in brief.text
+
+
+def test_it_gives_the_launch_and_the_totals(start):
+    launch = recorded_launch("matmul-wgmma", "ladder.four_stages")
+    _, brief = start(Profiled.of(launch))
+    assert f"with {launch.counters['launch__registers_per_thread']:.0f} registers per thread" in brief.text
+    assert "Blocks per SM: 1, limited by " in brief.text and "million warp instructions" in brief.text
+
+
+def test_an_attempt_that_lost_is_compared_with_the_best(start, card, tmp_path):
+    engine, first = start(profiled("pair-on-chip-memory", "banks.fixed"))
+    times = {"samples_us": [3e3], "rival_samples_us": [1e3]}
+    lost = Outcome(status="verified", card=card, profiled=profiled("pair-on-chip-memory", "banks.slow"), **times)
+    engine._evaluate = lambda *_: [(lost, "")]
+    brief = engine.submit(tmp_path / "scale.trial", [Submission({"kernel.cu": "// next"})])
+    comparison = brief.text.partition("From attempt 0 to attempt 1, which did not win:")[2]
+    assert re.search(r"[\d.]+ → [\d.]+ million shared memory wavefronts", comparison)
+    assert "\n- bank-conflicts (proved" in comparison and brief.findings == []
+    assert "did not win" not in first.text
+
+
+@pytest.mark.parametrize(
+    ("changes", "page"),
+    [({"alu_pct": 95}, "instruction-pipes"), ({"l1_data_pct": 95, "shared_passes": 1e12}, "shared-memory-bandwidth")],
+)
+def test_the_unit_that_binds_gets_its_page(start, changes, page):
+    kernel = profiled("pair-on-chip-memory", "banks.fixed")
+    kernel.counters |= {RAW["dram_pct"]: 5, RAW["l2_pct"]: 5} | {RAW[name]: value for name, value in changes.items()}
+    assert page in sent(start(kernel)[1])
+
+
+PIPELINE = "// cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier, ldmatrix, wgmma.mma_async"
+
+
+@pytest.mark.parametrize(
+    ("source", "wrong", "pages"),
+    [
+        (PIPELINE, "348 of 4,194,304", ["missing-proxy-fence", "stage-released-early"]),
+        (PIPELINE, "4,000,000 of 4,194,304", []),
+        ("// no shared memory", "348 of 4,194,304", []),
+    ],
+)
+def test_a_few_wrong_elements_bring_the_races_that_the_source_can_have(start, tmp_path, source, wrong, pages):
+    engine, _ = start(profiled("pair-on-chip-memory", "banks.fixed"))
+    rejected = Outcome(status="rejected", message=f"'y' is wrong: {wrong} elements differ by more than the tolerance")
+    engine._evaluate = lambda *_: [(rejected, "")]
+    assert sent(engine.submit(tmp_path / "scale.trial", [Submission({"kernel.cu": source})])) == pages
+
+
+def test_a_pipeline_that_passed_is_told_of_the_fence_before_its_next_change(start, tmp_path):
+    engine, _ = start(*[profiled("pair-on-chip-memory", "banks.fixed")] * 2)
+    brief = engine.submit(tmp_path / "scale.trial", [Submission({"kernel.cu": PIPELINE})])
+    assert sent(brief) == ["missing-proxy-fence"]
+    directions = plan_round(read_trial(tmp_path / "scale.trial"), engine.catalog(), 2)
+    assert [each.page for each in directions] == [None, None]

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 from kbagent.backend import Variation
 from kbagent.backends.torch import require_torch
+from kbagent.backends.torch.inline_places import place_in_candidate
 from kbagent.backends.torch.schema import ModuleSpec
 from kbagent.backends.torch.task_constants import imports_triton
 from kbagent.backends.torch.validation import Violation, other_languages, validate
@@ -131,6 +133,13 @@ class TritonBackend(ChildBackend[ModuleSpec]):
 
     def defines(self, files: Files, kernel: str) -> bool:
         return bool(re.search(rf"\bdef\s+{re.escape(kernel)}\b", files[self.spec.source]))
+
+    def own_place(self, files: Files, place: str) -> str | None:
+        return place_in_candidate(place, Path(self.spec.source).name, files[self.spec.source])
+
+    def languages_of(self, files: Files, kernel: str) -> tuple[str, ...]:
+        is_inline = "__global__" in files[self.spec.source] and not self.defines(files, kernel)
+        return ("cuda",) if is_inline else self.languages
 
     def describe(self) -> list[str]:
         return [FORMAT]
