@@ -253,3 +253,22 @@ def test_bad_arguments(tmp_path):
             wiki.diagnose(path)
     with pytest.raises(KbError, match="Unknown architecture"):
         wiki.diagnose(details, arch="pentium")
+
+
+PADDED = {"needed_flop": 1e9}
+
+
+@pytest.mark.parametrize(
+    ("id", "row", "given", "idle"),
+    [
+        ("strided-loads", "pair-global-memory loads.slow", {}, {"load_hit_pct": 85, "memory_pct": 10, "issue_pct": 47}),
+        ("mma-sync-on-hopper", "matmul-wgmma half_out.mma_sync", {}, {"alu_pct": 62, "tensor_pct": 40}),
+        ("tile-quantization", "matmul-wgmma half_out.tma_store", PADDED, {"dram_pct": 62, "tensor_pct": 20}),
+    ],
+)
+def test_waste_in_a_unit_that_has_time_to_spare_is_no_finding(catalog, id, row, given, idle):
+    kernel = recorded_launch(*row.split())
+    kernel.counters |= {RAW[name]: value for name, value in given.items()}
+    assert id in named(one(catalog, kernel).findings)
+    kernel.counters |= {RAW[name]: value for name, value in idle.items()}
+    assert id not in named(one(catalog, kernel).findings)

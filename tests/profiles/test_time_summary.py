@@ -91,11 +91,11 @@ def test_hot_lines_have_their_share_and_stall_also_with_no_finding(report_of):
     report = report_of(source_page(LOOP))
     assert (report.findings, report.language) == ([], "triton")
     assert report.hot_lines == [
-        HotLine("k.py:2", 70, "long_scoreboard", "FFMA"),
+        HotLine("k.py:2", 70, "long_scoreboard", "FFMA", "LDG", "k.py:2"),
         HotLine("k.py:4", 28, "barrier", "BAR"),
     ]
     assert (report.hot_loop.mix, report.hot_loop.share_pct) == ({"FFMA": 2, "LDG": 1, "BAR": 1, "BRA": 1}, 98)
-    assert "  k.py:2: 70% of the samples, mostly long_scoreboard, at FFMA" in detail_lines(report)
+    assert "  k.py:2: 70% of the samples, mostly long_scoreboard, at FFMA, waiting for LDG" in detail_lines(report)
 
 
 def test_a_few_samples_name_no_line():
