@@ -91,7 +91,7 @@ def command(
     ] = REPLY_SECONDS,
     apply: Annotated[bool, typer.Option("--apply", help="At the end, write the best over your own files.")] = False,
     counters: CountersOption = True,
-    tokens: TokensOption = 3000,
+    tokens: TokensOption = 4000,
     brief: BriefOption = None,
     width: Annotated[
         int, typer.Option(min=1, max=64, help="Candidates per round, each following another finding.")

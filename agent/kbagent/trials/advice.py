@@ -13,7 +13,6 @@ from kbtool.hardware.arch import card_model
 from kbtool.hardware.intel import intel_members
 from kbtool.metrics.counters import RAW
 from kbtool.metrics.reading import Metrics
-from kbtool.profiles.bottleneck import SATURATED_PCT
 from kbtool.profiles.diagnosis import diagnose
 from kbtool.profiles.launch_metrics import metrics_of, work_counters
 from kbtool.profiles.model import KernelRun, Profile
@@ -23,6 +22,9 @@ from kbtool.search.filters import listing, select
 
 SPEED_BOTTLENECKS = ("memory", "compute", "latency", "launch")
 UNCHECKED_PITFALLS = 4  # beyond the findings; more would only be cited by id
+BUSY_PCT = 50  # with its stalls mended, a unit this busy is the one that binds
+REWRITE_HEADROOM_PCT = 33
+FAR_SPEEDUP = 2
 _LIMIT_PAGES = {
     "work-for-tensor-cores": ("FP32 rate",),
     "instruction-pipes": ("instruction issue", "integer units", "FMA units", "special-function units"),
@@ -40,8 +42,8 @@ class Advice:
     card: str | None
     language: str
     pages: list[Entry]
-    """Those that apply, in reading order: on the last errors, the findings, the last warnings, and what binds
-    the kernel or else its operator."""
+    """Those that apply, in reading order: on the last errors, the findings, the last warnings, what binds the kernel
+    and its operator."""
     more: list[Entry]
     """Other pitfalls of this bottleneck. Nothing shows that they apply, but their remedies are cheap to try."""
     is_device_only: bool = False
@@ -132,15 +134,19 @@ def _unchecked_pitfalls(
 
 def _on_limits(report: KernelReport, pages: list[Entry]) -> list[Entry]:
     """How to get past the nearest ceiling and the unit that binds. A kernel with no fault has no other way."""
-    limits = [report.ceiling, report.unit if (report.unit_pct or 0) >= SATURATED_PCT else None]
+    limits = [report.ceiling, report.unit if (report.unit_pct or 0) >= BUSY_PCT else None]
     wanted = [id for id, named in _LIMIT_PAGES.items() if any(limit in named for limit in limits)]
+    if (report.headroom_pct or 0) >= REWRITE_HEADROOM_PCT:
+        wanted.insert(0, "planning-a-rewrite")
     return _named(wanted, pages)
 
 
-def _on_operator(report: KernelReport | None, usable: list[Entry], operator: str | None) -> list[Entry]:
-    """The operator's own page. It starts from a naive kernel, so one at the hardware limit has no use for it."""
+def _on_operator(base: Attempt, report: KernelReport | None, usable: list[Entry], operator: str | None) -> list[Entry]:
+    """The operator's own page. It starts from a naive kernel, so one that has come far has no use for it."""
+    if (report and report.limit) or (base.speedup or 1) >= FAR_SPEEDUP:
+        return []
     skills = [each for each in usable if each.type == "skill" and each.operators[:1] == [operator] and not each.recipe]
-    return [] if report and report.limit else sorted(skills, key=lambda each: each.id != operator)[:1]
+    return sorted(skills, key=lambda each: each.id != operator)[:1]
 
 
 def advise(trial: Trial, catalog: Catalog, latest: Sequence[Attempt] = (), base: Attempt | None = None) -> Advice:
@@ -164,7 +170,7 @@ def advise(trial: Trial, catalog: Catalog, latest: Sequence[Attempt] = (), base:
     if focus:
         found.sort(key=lambda entry: not wanted.intersection(entry.bottlenecks))
     on_limits = _on_limits(report, in_scope) if report and launch and launch.language else []
-    techniques = on_limits or _on_operator(report, usable, operator)
+    techniques = on_limits + _on_operator(base, report, usable, operator)
     more = _unchecked_pitfalls(usable, report, wanted, operator, catalog)
     # A team's own pages are about its own kernels, so their bottleneck and operator are reason enough to send them.
     asked_for = [each for each in more if focus or each.private][:UNCHECKED_PITFALLS]

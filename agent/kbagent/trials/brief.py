@@ -21,7 +21,7 @@ from kbtool.compiled.catalog import Catalog
 from kbtool.profiles.summary import detail_lines
 from kbtool.wording import number
 
-DEFAULT_TOKENS = 3000
+DEFAULT_TOKENS = 4000
 CHARS_PER_TOKEN = 3.4  # prose with code in it
 SHOWN_TRIES = 8
 NOTE_CHARS = 360  # a model's one sentence on a rewrite is about this long

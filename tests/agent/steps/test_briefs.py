@@ -214,3 +214,10 @@ def test_a_pipeline_that_passed_is_told_of_the_fence_before_its_next_change(star
     assert sent(brief) == ["missing-proxy-fence"]
     directions = plan_round(read_trial(tmp_path / "scale.trial"), engine.catalog(), 2)
     assert [each.page for each in directions] == [None, None]
+
+
+def test_only_a_kernel_with_much_headroom_is_told_to_plan_a_rewrite(start, tmp_path):
+    engine, slow = start(profiled("matmul-wgmma", "ladder.one_stage"), profiled("matmul-wgmma", "half_out.tma_store"))
+    assert "planning-a-rewrite" in sent(slow)
+    fast = engine.submit(tmp_path / "scale.trial", [Submission({"kernel.cu": "// next"})])
+    assert "planning-a-rewrite" not in fast.pages
