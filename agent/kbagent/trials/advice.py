@@ -176,7 +176,7 @@ def advise(trial: Trial, catalog: Catalog, latest: Sequence[Attempt] = (), base:
     asked_for = [each for each in more if focus or each.private][:UNCHECKED_PITFALLS]
 
     on_errors = _on_failures(trial, latest, catalog, in_scope)
-    hazards = _named(latent_races(trial.files(base.number)), in_scope)
+    hazards = _named(latent_races(trial.files(base.number), [each.id for each in found]), in_scope)
     on_warnings = _explaining([each for attempt in latest for each in attempt.outcome.warnings], catalog)
     pages = [*on_errors, *found, *on_warnings, *hazards, *techniques, *asked_for]
     card = card_model(outcome.card.name) if outcome.card else None

@@ -1,11 +1,12 @@
 """The pages on races that fit a candidate's source. No profile shows a race, so its instructions decide."""
 
 import re
+from collections.abc import Sequence
 
 from kbagent.outcome import Outcome
 from kbagent.tasks.spec import Files
 
-MOST_RACED_SHARE = 0.1  # of an output's elements. A wrong formula or index spoils more
+MOST_RACED_SHARE = 0.5  # of an output's elements. A wrong formula or index spoils more
 _WRONG_COUNT = re.compile(r"(\d[\d,]*) of (\d[\d,]*) elements differ")
 _BULK_LOAD = r"cp\.async\.bulk\S*\.shared::\w+\.global"
 _RACES = {
@@ -23,7 +24,7 @@ def _holds(files: Files, patterns: list[str]) -> bool:
 
 
 def suspected_races(outcome: Outcome, files: Files) -> list[str]:
-    """For a rejection in which only a few elements were wrong."""
+    """For a rejection in which most elements were right."""
     count = _WRONG_COUNT.search(outcome.message)
     if outcome.status != "rejected" or outcome.page or not count:
         return []
@@ -33,6 +34,10 @@ def suspected_races(outcome: Outcome, files: Files) -> list[str]:
     return [id for id, patterns in _RACES.items() if _holds(files, patterns)]
 
 
-def latent_races(files: Files) -> list[str]:
-    """A kernel that reads TMA's stages with `ldmatrix` may pass by its timing alone, and fail after the next change."""
-    return ["missing-proxy-fence"] if _holds(files, [_BULK_LOAD, "ldmatrix"]) else []
+def latent_races(files: Files, findings: Sequence[str]) -> list[str]:
+    """Those that the next change is likely to bring.
+
+    A kernel that reads TMA's stages with `ldmatrix` may pass by its timing alone, and so may a first one with wgmma.
+    """
+    is_at_risk = "mma-sync-on-hopper" in findings or _holds(files, [_BULK_LOAD, "ldmatrix"])
+    return ["missing-proxy-fence"] if is_at_risk else []

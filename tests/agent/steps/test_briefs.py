@@ -197,6 +197,7 @@ PIPELINE = "// cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier, ldmatrix
     ("source", "wrong", "pages"),
     [
         (PIPELINE, "348 of 4,194,304", ["missing-proxy-fence", "stage-released-early"]),
+        (PIPELINE, "2,209 of 21,504", ["missing-proxy-fence", "stage-released-early"]),
         (PIPELINE, "4,000,000 of 4,194,304", []),
         ("// no shared memory", "348 of 4,194,304", []),
     ],
@@ -214,6 +215,13 @@ def test_a_pipeline_that_passed_is_told_of_the_fence_before_its_next_change(star
     assert sent(brief) == ["missing-proxy-fence"]
     directions = plan_round(read_trial(tmp_path / "scale.trial"), engine.catalog(), 2)
     assert [each.page for each in directions] == [None, None]
+
+
+def test_a_kernel_that_is_told_to_move_to_wgmma_is_told_of_the_fence(start):
+    assert sent(start(profiled("matmul-wgmma", "half_out.mma_sync"))[1])[:2] == [
+        "mma-sync-on-hopper",
+        "missing-proxy-fence",
+    ]
 
 
 def test_only_a_kernel_with_much_headroom_is_told_to_plan_a_rewrite(start, tmp_path):
