@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from kbagent.outcome import Outcome
 from kbagent.tasks.spec import Files
 
-MOST_RACED_SHARE = 0.5  # of an output's elements. A wrong formula or index spoils more
+MOST_RACED_SHARE = 0.5  # of an output's elements. Past it, a wrong formula or index is likelier
 _WRONG_COUNT = re.compile(r"(\d[\d,]*) of (\d[\d,]*) elements differ")
 _BULK_LOAD = r"cp\.async\.bulk\S*\.shared::\w+\.global"
 _RACES = {
