@@ -9,8 +9,10 @@ from benchmarks.briefs.runs import ARMS, ROUNDS
 from kbagent.trials.folder import BriefKind
 
 FAILED = ("rejected", "compile-error", "unusable")
+SPEEDUP_ROWS = {f"Speedup after round {at}": at for at in range(1, ROUNDS + 1)}
 COLOURS = {"wiki": "#0072b2", "plain": "#d55e00"}
 LEFT, TOP, STEP, HEIGHT = 60, 30, 110, 240
+MOST_TICKS = 10
 
 
 def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -27,9 +29,9 @@ def _arm_column(results: Sequence[RunResult], arm: BriefKind) -> dict[str, str]:
     own = [each for each in results if each.arm == arm]
     verdicts = [verdict for each in own for verdict in each.verdicts if verdict != "stopped"]
     about = "about " if any(each.tokens_are_estimated for each in own) else ""
-    column = {f"Speedup after round {at}": str(mean_speedup(results, arm, at)) for at in range(1, ROUNDS + 1)}
+    column = {name: str(mean_speedup(results, arm, at)) for name, at in SPEEDUP_ROWS.items()}
     return column | {
-        "Speed beside the library's": _share_of_library(results, arm),
+        "Speed as a multiple of the baseline's": _share_of_library(results, arm),
         "Replies that failed": f"{sum(each in FAILED for each in verdicts)} of {len(verdicts)}",
         "Prompt tokens per run": f"{about}{mean(each.prompt_tokens for each in own):,.0f}",
         "Reply tokens per run": f"{about}{mean(each.reply_tokens for each in own):,.0f}",
@@ -49,8 +51,10 @@ def tables(results: Sequence[RunResult]) -> str:
     quoted = {each.task: ", ".join(each.recipes) for each in results if each.recipes}
     last = [speedups(results, arm, ROUNDS) for arm in ARMS]
     tasks = [[task, *(f"{each[task]:.2f}×" for each in last), quoted.get(task, "")] for task in last[0]]
+    paired = {name: str(advantage(results, at, at)) for name, at in SPEEDUP_ROWS.items()}
+    rows = [[name, wiki[name], plain[name], paired.get(name, "")] for name in wiki]
     parts = [
-        _table(["", *ARMS], [[name, wiki[name], plain[name]] for name in wiki]),
+        _table(["", *ARMS, "wiki over plain"], rows),
         _table(["Task", *ARMS, "Recipe in a prompt"], tasks),
         f"On all {len(tasks)} tasks, {_comparison(results)}",
     ]
@@ -63,7 +67,10 @@ def tables(results: Sequence[RunResult]) -> str:
 def chart(results: Sequence[RunResult]) -> str:
     """An SVG of each arm's speedup by round, with its interval as a band."""
     series = {arm: [mean_speedup(results, arm, at) for at in range(ROUNDS + 1)] for arm in ARMS}
-    top = max(2, math.ceil(max(each.high for line in series.values() for each in line)))
+    highest = max(each.high for line in series.values() for each in line)
+    tick_step = max(1, math.ceil((highest - 1) / MOST_TICKS))
+    ticks = range(1, max(2, math.ceil(highest)) + tick_step, tick_step)
+    top = ticks[-1]
     right, bottom = LEFT + STEP * ROUNDS, TOP + HEIGHT
 
     def y(speedup: float) -> float:
@@ -74,7 +81,7 @@ def chart(results: Sequence[RunResult]) -> str:
 
     shapes = ['<rect width="100%" height="100%" fill="white"/>']
     shapes.append(f'<text x="{LEFT}" y="16">Speedup over the original, with 95% intervals</text>')
-    for tick in (1 + (top - 1) * quarter / 4 for quarter in range(5)):
+    for tick in ticks:
         shapes.append(f'<path d="M{LEFT} {y(tick)}H{right}" stroke="#ccc"/>')
         shapes.append(f'<text x="{LEFT - 8}" y="{y(tick) + 4}" text-anchor="end">{tick:g}×</text>')
     for at in range(ROUNDS + 1):

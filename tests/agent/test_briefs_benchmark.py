@@ -8,10 +8,11 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
+from pydantic import TypeAdapter
 
 from benchmarks.briefs import __main__ as benchmark
 from benchmarks.briefs import runs
-from benchmarks.briefs.report import tables
+from benchmarks.briefs.report import chart, tables
 from benchmarks.briefs.results import RunResult
 
 # It halves the time if the prompt comes from the wiki, and otherwise fails in the first round.
@@ -70,6 +71,15 @@ def test_figures_are_given_without_the_tasks_that_a_recipe_answered():
     text = tables([*aided, result("b", "wiki", 50), result("b", "wiki", 50), result("b", "plain", 50)])
     assert "On all 2 tasks, after 4 rounds the wiki's kernels are 2.00× (1.00 to 4.00)" in text
     assert "On the 1 with no recipe in a prompt, after 4 rounds the wiki's kernels are 1.00×" in text
+
+
+def test_the_manual_shows_what_the_stored_results_give():
+    stored = TypeAdapter(list[RunResult]).validate_json((runs.HERE / "results.json").read_text())
+    docs = runs.HERE.parents[1] / "docs"
+    assert stored and all(each.split == runs.splits()[each.task] for each in stored)
+    for split in {each.split for each in stored}:
+        assert tables([each for each in stored if each.split == split]) in (docs / "briefs.md").read_text()
+    assert chart([each for each in stored if each.split == "dev"]) == (docs / "briefs.svg").read_text()
 
 
 def test_each_half_has_two_tasks_of_each_kind():

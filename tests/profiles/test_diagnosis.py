@@ -262,7 +262,7 @@ PADDED = {"needed_flop": 1e9}
     ("id", "row", "given", "idle"),
     [
         ("strided-loads", "pair-global-memory loads.slow", {}, {"load_hit_pct": 85, "memory_pct": 10, "issue_pct": 47}),
-        ("mma-sync-on-hopper", "matmul-wgmma half_out.mma_sync", {}, {"alu_pct": 62, "tensor_pct": 40}),
+        ("mma-sync-on-hopper", "matmul-wgmma half_out.mma_sync", {}, {"alu_pct": 56, "tensor_pct": 26}),
         ("tensor-cores-starved", "pair-matrix-product halves.starved", {}, {"issue_pct": 78}),
         ("tile-quantization", "matmul-wgmma half_out.tma_store", PADDED, {"dram_pct": 62, "tensor_pct": 20}),
     ],

@@ -7,9 +7,9 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 from kbagent.tasks.spec import Files
+from kbagent.trials.brief import NOTE_CHARS
 from kbagent.trials.submitting import Submission
 
-MAX_NOTE_CHARS = 200  # a note is one line of the brief
 # Some chat templates open the tag themselves, so that a reply holds only its end.
 _THINKING = re.compile(
     r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)|\A.*?(?:^\s*</think(?:ing)?>|</think(?:ing)?>(?=[ \t]*(?:$|`{3})))",
@@ -114,4 +114,4 @@ def read_reply(reply: str, editable: Sequence[str], pages: Sequence[str], *, bar
     for _, _, code in blocks:
         prose = prose.replace(code, "\n", 1)
     cited = re.findall(r"[\w-]+", _field("pitfalls?", prose))
-    return Submission(files, _field("change", prose)[:MAX_NOTE_CHARS], [id for id in pages if id in cited])
+    return Submission(files, _field("change", prose)[:NOTE_CHARS], [id for id in pages if id in cited])
