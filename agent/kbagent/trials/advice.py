@@ -42,8 +42,7 @@ class Advice:
     card: str | None
     language: str
     pages: list[Entry]
-    """Those that apply, in reading order: on the last errors, the findings, the last warnings, what binds the kernel
-    and its operator."""
+    """Those that apply, in reading order: on the last failures, the findings, the last warnings and techniques."""
     more: list[Entry]
     """Other pitfalls of this bottleneck. Nothing shows that they apply, but their remedies are cheap to try."""
     is_device_only: bool = False
@@ -80,9 +79,9 @@ def _launch(attempt: Attempt, language: str) -> KernelRun | None:
     )
 
 
-def _report(launch: KernelRun, catalog: Catalog) -> KernelReport:
+def _report(launch: KernelRun, catalog: Catalog, *, is_library: bool) -> KernelReport:
     report = diagnose(Profile("ncu", [launch]), catalog)[0]
-    if not launch.language:
+    if is_library:
         report.findings = []  # the submitter cannot change a library's kernel
     return report
 
@@ -156,7 +155,8 @@ def advise(trial: Trial, catalog: Catalog, latest: Sequence[Attempt] = (), base:
     languages = _languages(trial, base)
     language = "triton" if "triton" in languages else "cuda"
     launch = _launch(base, language)
-    report = _report(launch, catalog) if launch else None
+    is_library = bool(outcome.profiled and outcome.profiled.is_library)
+    report = _report(launch, catalog, is_library=is_library) if launch else None
     arch = report.arch if report else None
     arch = arch or (outcome.card.arch if outcome.card else getattr(trial.task.spec, "arch", None))
     operator = catalog.vocabulary.find("operators", trial.task.spec.operator or "".join(outcome.operators[:1]))
@@ -169,7 +169,7 @@ def advise(trial: Trial, catalog: Catalog, latest: Sequence[Attempt] = (), base:
     found = [catalog.by_id[finding.id] for finding in (report.findings if report else [])]
     if focus:
         found.sort(key=lambda entry: not wanted.intersection(entry.bottlenecks))
-    on_limits = _on_limits(report, in_scope) if report and launch and launch.language else []
+    on_limits = _on_limits(report, in_scope) if report and not is_library else []
     techniques = on_limits + _on_operator(base, report, usable, operator)
     more = _unchecked_pitfalls(usable, report, wanted, operator, catalog)
     # A team's own pages are about its own kernels, so their bottleneck and operator are reason enough to send them.
@@ -178,12 +178,12 @@ def advise(trial: Trial, catalog: Catalog, latest: Sequence[Attempt] = (), base:
     on_errors = _on_failures(trial, latest, catalog, in_scope)
     hazards = _named(latent_races(trial.files(base.number), [each.id for each in found]), in_scope)
     on_warnings = _explaining([each for attempt in latest for each in attempt.outcome.warnings], catalog)
-    pages = [*on_errors, *found, *on_warnings, *hazards, *techniques, *asked_for]
+    pages = [*on_errors, *found, *on_warnings, *asked_for, *hazards, *techniques]
     card = card_model(outcome.card.name) if outcome.card else None
     distinct = list({each.id: each for each in _for_vendor(pages, arch)}.values())
     math = outcome.math or getattr(trial.task.spec, "math", None)
     on_card = _for_vendor([each for each in in_scope if arch or not each.scope], arch)
     is_python = Path(trial.task.spec.editable()[0]).suffix.lower() == ".py"
     recipes = fitting_recipes(on_card, operator, math, ".py" if is_python else ".cu", trial.task.spec.title)
-    is_device_only, metrics = trial.task.spec.kind == "kernel", metrics_of(launch) if launch else Metrics({})
-    return Advice(report, metrics, card or arch, language, distinct, more, is_device_only, recipes)
+    metrics = metrics_of(launch) if launch else Metrics({})
+    return Advice(report, metrics, card or arch, language, distinct, more, trial.task.spec.kind == "kernel", recipes)
