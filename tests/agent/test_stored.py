@@ -19,7 +19,7 @@ def test_format_1_resumes_and_finishes_with_no_gpu(tmp_path):
 
     brief = engine.status(folder)
     assert (brief.best.number, round(brief.best.time_us), round(brief.ceiling_pct["bandwidth"])) == (2, 131, 96)
-    assert engine.accept(folder, 0).pages[:2] == ["strided-stores", "transpose"]
+    assert engine.accept(folder, 0).pages == ["strided-stores", "planning-a-rewrite", "transpose"]
     engine.accept(folder, 2)
     finish(folder, WIKI)
 
