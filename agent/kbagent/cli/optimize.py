@@ -20,6 +20,7 @@ from kbagent.cli.common import (
     given_sizes,
     make_engine,
 )
+from kbagent.trials import DEFAULT_TOKENS
 from kbtool.cli.common import JsonOption, OnOption, VerboseOption, WikiOption, print_json, say, show
 from kbtool.errors import KbError
 
@@ -91,7 +92,7 @@ def command(
     ] = REPLY_SECONDS,
     apply: Annotated[bool, typer.Option("--apply", help="At the end, write the best over your own files.")] = False,
     counters: CountersOption = True,
-    tokens: TokensOption = 4000,
+    tokens: TokensOption = DEFAULT_TOKENS,
     brief: BriefOption = None,
     width: Annotated[
         int, typer.Option(min=1, max=64, help="Candidates per round, each following another finding.")

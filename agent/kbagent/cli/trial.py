@@ -24,6 +24,7 @@ from kbagent.cli.common import (
     make_engine,
     print_brief,
 )
+from kbagent.trials import DEFAULT_TOKENS
 from kbtool.cli.common import JsonOption, OnOption, VerboseOption, WikiOption, say, show
 from kbtool.errors import KbError
 
@@ -41,7 +42,7 @@ def start(
     variant: VariantOption = None,
     device: DeviceOption = None,
     counters: CountersOption = True,
-    tokens: TokensOption = 4000,
+    tokens: TokensOption = DEFAULT_TOKENS,
     brief: BriefOption = None,
     on: OnOption = None,
     verbose: VerboseOption = False,
@@ -72,7 +73,7 @@ def submit(
     parent: Annotated[int | None, typer.Option(help="The attempt that it was made from. Default: the best.")] = None,
     again: Annotated[bool, typer.Option("--again", help="Run a source that has a verdict already.")] = False,
     counters: CountersOption = True,
-    tokens: TokensOption = 4000,
+    tokens: TokensOption = DEFAULT_TOKENS,
     brief: BriefOption = None,
     on: OnOption = None,
     verbose: VerboseOption = False,
@@ -94,7 +95,7 @@ def submit(
 @app.command()
 def status(
     trial: TrialOption = None,
-    tokens: TokensOption = 4000,
+    tokens: TokensOption = DEFAULT_TOKENS,
     brief: BriefOption = None,
     on: UnusedOnOption = None,
     verbose: VerboseOption = False,
@@ -117,7 +118,7 @@ def resume(
     rounds: Annotated[int | None, typer.Option(min=1, help="Stop after this many rounds in all.")] = None,
     target: TargetOption = None,
     focus: FocusOption = None,
-    tokens: TokensOption = 4000,
+    tokens: TokensOption = DEFAULT_TOKENS,
     brief: BriefOption = None,
     on: UnusedOnOption = None,
     wiki: WikiOption = None,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel, Field
 
 from kbagent.outcome import CompileProblem, Outcome
+from kbagent.trials import DEFAULT_TOKENS
 from kbagent.trials.advice import Advice, advise
 from kbagent.trials.brief_diagnosis import NO_PROFILE, diagnosis_lines, loss_lines
 from kbagent.trials.brief_pages import fit_pages
@@ -21,7 +22,6 @@ from kbtool.compiled.catalog import Catalog
 from kbtool.profiles.summary import detail_lines
 from kbtool.wording import number
 
-DEFAULT_TOKENS = 4000
 CHARS_PER_TOKEN = 3.4  # prose with code in it
 SHOWN_TRIES = 8
 NOTE_CHARS = 360  # a model's one sentence on a rewrite is about this long

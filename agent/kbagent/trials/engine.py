@@ -11,7 +11,8 @@ from kbagent.backend import Backend, Context
 from kbagent.backends.kinds import backend_class
 from kbagent.outcome import Outcome
 from kbagent.tasks.spec import Files, Task, inside
-from kbagent.trials.brief import DEFAULT_TOKENS, Brief, write_brief
+from kbagent.trials import DEFAULT_TOKENS
+from kbagent.trials.brief import Brief, write_brief
 from kbagent.trials.evaluation import evaluate
 from kbagent.trials.folder import (
     Attempt,
