@@ -6,6 +6,7 @@ from kbagent.trials.folder import Attempt, Trial
 from kbagent.trials.targets import parse_target
 from kbtool.compiled.catalog import Catalog
 from kbtool.hardware.datasheets import is_same_card
+from kbtool.metrics.reading import Metrics
 
 AT_THE_LIMIT_PCT = 97  # of a measured ceiling: what is left is about the noise of the two measurements
 SMALL_GAIN = 1.05
@@ -16,12 +17,25 @@ Stop = Literal["target-met", "hardware-limit", "small-gains", "round-limit"]
 _CEILING_VALUES = {"fp32": "fp32_tflops", "fp64": "fp64_tflops", "tensor16": "tensor_tflops"}
 
 
+def _math(trial: Trial, attempt: Attempt) -> str:
+    return str(attempt.outcome.math or getattr(trial.task.spec, "math", None))
+
+
 def shares(trial: Trial, attempt: Attempt, catalog: Catalog) -> dict[str, float]:
+    """Of the ceilings that hold for this attempt. One on tensor cores is not held to the rate of the other units."""
+    found, profiled = _shares_as_stated(trial, attempt, catalog), attempt.outcome.profiled
+    uses_tensor_cores = profiled and Metrics(profiled.counters).holds("uses_tensor_cores")
+    if uses_tensor_cores and not _math(trial, attempt).startswith("tensor"):
+        found.pop("compute", None)
+    return found
+
+
+def _shares_as_stated(trial: Trial, attempt: Attempt, catalog: Catalog) -> dict[str, float]:
     """Needed bytes and FLOP, in percent of the copy timed beside the attempt and of the wiki's measured math rate."""
     outcome, time_us, found = attempt.outcome, attempt.main_time_us, {}
     if not (time_us and outcome.card):
         return {}
-    math = str(outcome.math or getattr(trial.task.spec, "math", None))
+    math = _math(trial, attempt)
     if outcome.needed_bytes and outcome.copy_gbs:
         found["bandwidth"] = 100 * outcome.needed_bytes / time_us / 1e3 / outcome.copy_gbs
     for run in catalog.runs.get("ceilings-compute", []) if outcome.needed_flop else ():
@@ -40,9 +54,10 @@ def next_round(trial: Trial) -> int:
 
 
 def stop_reason(trial: Trial, catalog: Catalog) -> Stop | None:
-    state, reached = trial.state, shares(trial, trial.best, catalog)
-    if state.settings.target and parse_target(state.settings.target, trial.task.spec).is_met(trial.best, reached):
+    state, stated = trial.state, _shares_as_stated(trial, trial.best, catalog)
+    if state.settings.target and parse_target(state.settings.target, trial.task.spec).is_met(trial.best, stated):
         return "target-met"
+    reached = shares(trial, trial.best, catalog)
     # The shares are of the first shape, and say nothing of what the others have left to gain.
     if max(reached.values(), default=0) >= AT_THE_LIMIT_PCT and not trial.best.outcome.shapes:
         return "hardware-limit"

@@ -134,16 +134,17 @@ def recorded_trial(tmp_path, card, small_wiki):
     from kbagent.trials.folder import Settings
     from kbagent.trials.submitting import Submission
 
-    def make(task, times_us, candidates, **settings):
+    def make(task, times_us, candidates, measured=None, wiki=small_wiki, **settings):
         times = iter(zip(times_us, [None, *times_us], strict=False))
 
         class Recorded(Engine):
             def _evaluate(self, *_):
                 mine, theirs = next(times)
                 samples = {"samples_us": [mine], "rival_samples_us": [theirs] if theirs else []}
-                return [(Outcome(status="verified", card=card, copy_gbs=4000, needed_bytes=8e6, **samples), "")]
+                readings = samples | (measured or {})
+                return [(Outcome(status="verified", card=card, copy_gbs=4000, needed_bytes=8e6, **readings), "")]
 
-        engine, folder = Recorded(small_wiki, lambda _: None), tmp_path / "recorded.trial"
+        engine, folder = Recorded(wiki, lambda _: None), tmp_path / "recorded.trial"
         engine.start(read_task(find_task(task)), folder, Settings(**settings))
         for source in candidates:
             engine.submit(folder, [Submission({"kernel.cu": source}, "use {{ floats }} <b>")])

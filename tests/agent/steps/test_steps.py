@@ -3,9 +3,11 @@ import shutil
 
 import pytest
 
-from kbagent.outcome import Outcome
+from kbagent.outcome import Outcome, Profiled
 from kbagent.trials.brief import CHARS_PER_TOKEN
 from kbagent.trials.verdicts import compare
+from kbtool.metrics.counters import RAW
+from kbtool.pages.folder import bundled_wiki
 
 
 def test_verdicts_and_branching_from_the_best(project):
@@ -99,6 +101,26 @@ def test_stop_reasons(project, options, costs, reason):
 def test_stops_against_the_measured_ceiling(kbtool, recorded_trial, scale_task, time_us, target, reason):
     recorded_trial(scale_task, [8, time_us], ["// better"], target=target)
     assert kbtool("trial", "status", "--json").json["stop"] == reason
+
+
+@pytest.mark.parametrize(
+    ("math", "tflops", "matrix_instructions", "target", "reason"),
+    [
+        ("fp32", 66, 0, None, "hardware-limit"),
+        ("fp32", 66, 8, None, None),
+        ("fp32", 200, 8, "80% of ceiling", "target-met"),
+        ("tensor16", 980, 8, None, "hardware-limit"),
+    ],
+)
+def test_only_the_units_in_use_are_a_limit(
+    kbtool, recorded_trial, scale_task, math, tflops, matrix_instructions, target, reason
+):
+    profiled = Profiled(name="scale", arch="sm90", counters={RAW["ptx_mma"]: matrix_instructions})
+    measured = {"math": math, "needed_flop": tflops * 1e8, "profiled": profiled}
+    recorded_trial(scale_task, [400, 100], ["// better"], measured, bundled_wiki(), target=target)
+    assert kbtool("trial", "status", "--wiki", bundled_wiki(), "--json").json["stop"] == reason
+    said = kbtool("trial", "status", "--wiki", bundled_wiki()).out
+    assert ("of the measured compute ceiling" in said) == (reason == "hardware-limit")
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ class ModuleGpuBench(ModuleTimingBench):
         try:
             refuse_impossible(row, Work(math=self.trace.math), self.card)
         except KbError:
-            # Every timed output was right, so it is the count that is too high: algebra can save what eager does.
-            self.notes.append("It needs fewer bytes or FLOP than the reference's operations, so no ceiling is shown.")
+            # Every timed output was right, so the ceiling is at fault: algebra or tensor cores can beat eager's work.
+            self.notes.append("It does less work than the reference, or uses faster units, so no ceiling is shown.")
             outcome.needed_bytes = outcome.needed_flop = None
         outcome.profiled = _static(contender.watch.kernels, self.card, median(row.samples_us))
