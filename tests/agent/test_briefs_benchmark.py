@@ -76,10 +76,10 @@ def test_figures_are_given_without_the_tasks_that_a_recipe_answered():
 def test_the_manual_shows_what_the_stored_results_give():
     stored = TypeAdapter(list[RunResult]).validate_json((runs.HERE / "results.json").read_text())
     docs = runs.HERE.parents[1] / "docs"
-    assert stored and all(each.split == runs.splits()[each.task] for each in stored)
+    assert {each.task: each.split for each in stored} == runs.splits()
     for split in {each.split for each in stored}:
         assert tables([each for each in stored if each.split == split]) in (docs / "briefs.md").read_text()
-    assert chart([each for each in stored if each.split == "dev"]) == (docs / "briefs.svg").read_text()
+    assert chart([each for each in stored if each.split == "test"]) == (docs / "briefs.svg").read_text()
 
 
 def test_each_half_has_two_tasks_of_each_kind():
