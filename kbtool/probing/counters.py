@@ -44,7 +44,7 @@ def ncu_command(selection: list[str], report: Path) -> list[str]:
 
 def add_listings(launches: list[KernelRun], report: Path, skipped: int = 0) -> None:
     """Gives these launches of a report their opcode counts, hot lines and hot loop."""
-    add_source_page(launches, _find_ncu(), report, lambda stream, keep: read_profile(stream, keep=keep), skipped)
+    add_source_page(launches, _find_ncu(), report, skipped)
 
 
 def details_page(report: Path, skipped: int) -> str:

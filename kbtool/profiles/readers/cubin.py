@@ -72,6 +72,15 @@ def disassemble(cubin: bytes, only: str | None = None) -> dict[str, list[SassLin
         return {}
 
 
+def code_sizes(cubin: bytes) -> dict[str, int]:
+    """Each function's bytes of machine code by its symbol. Nothing for a damaged cubin."""
+    try:
+        sizes = {each.name: each["sh_size"] for each in _open_elf(cubin).iter_sections()}
+    except Exception:  # pyelftools raises many types for a damaged file
+        return {}
+    return {name.removeprefix(".text."): size for name, size in sizes.items() if name.startswith(".text.")}
+
+
 def _attributes(info: bytes) -> Iterator[tuple[str, int, int]]:
     """Of the section `.nv.info`: a resource's name, the symbol's index, and the value."""
     at = 0

@@ -1,5 +1,6 @@
 """`.ncu-rep` files, whose format only NVIDIA's code reads: its Python module, else `ncu -i`."""
 
+import io
 import os
 import shutil
 import subprocess
@@ -20,6 +21,8 @@ from kbtool.profiles.readers import units
 from kbtool.profiles.readers.drafts import CARD, OPCODES, Draft, Drafts
 from kbtool.profiles.readers.hotspots import EXECUTED, add_listing
 from kbtool.profiles.readers.labels import raw_name
+from kbtool.profiles.readers.ncu_callers import Callers
+from kbtool.profiles.readers.ncu_csv import NcuCsv
 from kbtool.profiles.readers.notes import RUN_IT_AGAIN, Notes
 from kbtool.toolchain.finding import find_tool
 
@@ -58,7 +61,7 @@ def read_report(path: Path, keep: Keep, read_text: ReadText) -> Profile:
         ) from None
     drafts = Drafts(keep, Notes())
     try:
-        _load(ncu_report.load_report(str(path)), drafts)
+        _load(ncu_report.load_report(str(path)), drafts, Callers(path))
     except Exception as error:  # the module documents no error types
         raise KbError(f"The .ncu-rep file could not be read. {_DAMAGED} {_EXPORT}.") from error
     if not drafts.items:
@@ -66,7 +69,7 @@ def read_report(path: Path, keep: Keep, read_text: ReadText) -> Profile:
     return Profile("ncu", drafts.finish(), drafts.notes.items)
 
 
-def _load(report: Any, drafts: Drafts) -> None:
+def _load(report: Any, drafts: Drafts, callers: Callers) -> None:
     listed: set[str] = set()
     for stream in map(report.range_by_idx, range(report.num_ranges())):
         for action in map(stream.action_by_idx, range(stream.num_actions())):
@@ -76,7 +79,9 @@ def _load(report: Any, drafts: Drafts) -> None:
             is_early = len(drafts.items) <= MAX_LISTINGS
             if is_early or (name not in listed and len(listed) < MAX_LISTINGS):
                 listed.add(name)
-                add_listing(draft.launch, _listing(action))
+                rows = _listing(action)
+                callers.move_library_lines([instruction for instruction, _ in rows])
+                add_listing(draft.launch, rows)
 
 
 def _read_metrics(action: Any, draft: Draft, drafts: Drafts) -> None:
@@ -113,33 +118,39 @@ def _listing(action: Any) -> list[tuple[SassLine, dict[str, float]]]:
     return rows
 
 
-def _export(ncu: str, report: Path, options: list[str], keep: Keep, read_text: ReadText) -> Profile:
+@contextmanager
+def _export(ncu: str, report: Path, options: list[str]) -> Iterator[BinaryIO]:
     with tempfile.TemporaryFile() as output:
         command = [ncu, "--import", str(report.absolute()), "--csv", "--print-units", "base", *options]
         subprocess.run(command, stdout=output, stderr=output, env=os.environ | {"LC_ALL": "C"}, check=False)
         output.seek(0)
-        return read_text(output, keep)
+        yield output
 
 
 def _through_ncu(ncu: str, path: Path, keep: Keep, read_text: ReadText) -> Profile:
     try:
-        profile = _export(ncu, path, ["--page", "raw"], keep, read_text)
+        with _export(ncu, path, ["--page", "raw"]) as output:
+            profile = read_text(output, keep)
     except KbError as error:
         cause = str(error).removesuffix(RUN_IT_AGAIN).rstrip()  # no program was run
         raise KbError(f"ncu could not read the .ncu-rep file. {_DAMAGED} {_EXPORT}. {cause}") from error
-    add_source_page(profile.launches[:MAX_LISTINGS], ncu, path, read_text)
+    add_source_page(profile.launches[:MAX_LISTINGS], ncu, path)
     return profile
 
 
-def add_source_page(launches: list[KernelRun], ncu: str, report: Path, read_text: ReadText, skipped: int = 0) -> None:
+def add_source_page(launches: list[KernelRun], ncu: str, report: Path, skipped: int = 0) -> None:
     """Adds what the report's source page says of these launches, which follow the first `skipped` of the report."""
     chosen = ["--launch-skip", str(skipped), "--launch-count", str(len(launches))]
 
     def view(name: str) -> list[KernelRun]:
-        try:
-            return _export(ncu, report, [*chosen, "--page", "source", "--print-source", name], None, read_text).launches
-        except KbError:
-            return []
+        drafts = Drafts(None, Notes())
+        tables = NcuCsv(drafts, Callers(report).move_library_lines)
+        with _export(ncu, report, [*chosen, "--page", "source", "--print-source", name]) as output:
+            for line in io.TextIOWrapper(output, encoding="utf-8", errors="replace"):
+                if not tables.feed(line):
+                    tables.begin(line)
+        tables.close()
+        return drafts.finish()
 
     def identity(source: KernelRun) -> tuple[str, float | None]:
         return source.name, source.counters.get(EXECUTED)

@@ -6,7 +6,7 @@ from typing import Protocol
 from kbtool.profiles.readers import cells
 from kbtool.profiles.readers.drafts import Drafts
 from kbtool.profiles.readers.labels import split_unit
-from kbtool.profiles.readers.ncu_source import SourceTable
+from kbtool.profiles.readers.ncu_source import MendLines, SourceTable
 from kbtool.profiles.readers.ncu_tables import NAME_HEADINGS, LongTable, TransposedTable, WideTable
 
 MAX_ROW_LINES = 30  # a rule's description has a few paragraphs
@@ -27,8 +27,8 @@ class CsvTable(Protocol):
 class NcuCsv:
     """Reads Nsight Compute's CSV output, line by line."""
 
-    def __init__(self, drafts: Drafts) -> None:
-        self._drafts = drafts
+    def __init__(self, drafts: Drafts, mend_lines: MendLines | None = None) -> None:
+        self._drafts, self._mend_lines = drafts, mend_lines
         self._table: CsvTable | None = None
         self._long: LongTable | None = None
         self._delimiter = ","
@@ -82,7 +82,7 @@ class NcuCsv:
         if any(key.startswith(("total time", "kavg", "kernel dur", "kernel start")) for key in keys):
             return None  # Nsight Systems also has a Kernel Name column
         if {"address", "source"} <= set(keys) or (len(filled) == 2 and keys[0] in ("kernel name", "file path")):
-            source = SourceTable(self._drafts)
+            source = SourceTable(self._drafts, self._mend_lines)
             source.take(row)
             return source
         if len(filled) > 1 and keys[0] == "id" and all(key.isdigit() for key in filled[1:]):

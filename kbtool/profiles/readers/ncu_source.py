@@ -1,6 +1,7 @@
 """Nsight Compute's source page as CSV: totals, opcode counts and, with `--print-source cuda,sass`, lines."""
 
 import re
+from collections.abc import Callable, Sequence
 
 from kbtool.profiles.listing import SassLine
 from kbtool.profiles.names import is_library_file
@@ -8,6 +9,9 @@ from kbtool.profiles.readers import cells, numbers
 from kbtool.profiles.readers.drafts import Draft, Drafts
 from kbtool.profiles.readers.hotspots import SAMPLED_STALL, add_listing
 from kbtool.profiles.readers.labels import raw_name
+
+MendLines = Callable[[Sequence[SassLine]], None]
+"""Corrects the source lines of a kernel's instructions, before their readings are added up by line."""
 
 _ADDRESS = re.compile(r"(0x|0000)[0-9a-fA-F]{1,16}")
 _STALLS = {
@@ -36,8 +40,8 @@ def _counter(label: str) -> str | None:
 class SourceTable:
     """Reads the rows of the source page into the counters and hot lines of a launch."""
 
-    def __init__(self, drafts: Drafts) -> None:
-        self._drafts = drafts
+    def __init__(self, drafts: Drafts, mend_lines: MendLines | None = None) -> None:
+        self._drafts, self._mend_lines = drafts, mend_lines
         self._draft: Draft | None = None
         self._name = self._file = self._line = ""
         self._files: set[str] = set()
@@ -91,6 +95,8 @@ class SourceTable:
             for readings in self._readings.values():
                 for name, value in readings.items():
                     launch.counters[name] = launch.counters.get(name, 0.0) + value
+            if self._mend_lines:
+                self._mend_lines(list(self._listing.values()))
             add_listing(launch, [(each, self._readings[address]) for address, each in self._listing.items()])
         self._draft, self._line = None, ""
         self._files, self._listing, self._readings = set(), {}, {}
