@@ -12,7 +12,7 @@ CEILINGS = {
     "rereads_rows": Metric(
         "whether rows are read from DRAM more than once",
         "reduces_rows and reads_per_write >= 1.6"
-        " and first(traffic_excess >= 1.25, waves > 1.2 and not row_fits_on_chip)",
+        " and first(traffic_excess >= 1.25, waves > 1.2 and not row_fits_on_chip and not reduces_in_one_loop)",
     ),
     "needed_share_by_job": Metric(
         "share of DRAM traffic that the job needs", "first(1 / traffic_excess, 1 / job_passes)"

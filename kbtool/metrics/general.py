@@ -71,6 +71,10 @@ GENERAL = {
         "(barrier_stall_pct >= 2 or first(hot_shuffles, 0) > 0 or special_share_pct >= 2)"
         " and reads_per_write < 6 and not uses_tensor_cores",
     ),
+    "reduces_in_one_loop": Metric(
+        "whether one loop loads, reduces and takes nearly all the time, which leaves none for a second pass",
+        "first(hot_is_loop and hot_share_pct >= 90 and hot_global_loads > 0 and hot_shuffles > 0, 0)",
+    ),
     "reduces_in_a_warp": Metric(
         "whether lanes exchange values, by shuffles or through shared memory",
         "first(hot_shuffles > 0, lsu_pct / 50 * instructions / issue_pct > 2 * (global_loads + global_stores))",

@@ -273,3 +273,12 @@ def test_waste_in_a_unit_that_has_time_to_spare_is_no_finding(catalog, id, row, 
     assert id in named(one(catalog, kernel).findings)
     kernel.counters |= {RAW[name]: value for name, value in idle.items()}
     assert id not in named(one(catalog, kernel).findings)
+
+
+@pytest.mark.parametrize(("loop_share_pct", "rereads"), [(55, True), (98, False)])
+def test_a_second_input_is_no_second_pass(catalog, loop_share_pct, rereads):
+    """A norm's backward reads two rows for each that it writes, and all in one loop over its rows."""
+    kernel = recorded_launch("softmax-ladder", "ladder.warp_per_row")
+    loop = {"hot_is_loop": 1, "hot_share_pct": loop_share_pct, "hot_global_loads": 2, "hot_shuffles": 14}
+    kernel.counters |= {RAW[name]: value for name, value in loop.items()}
+    assert ("rereading-rows" in named(one(catalog, kernel).findings)) == rereads
