@@ -10,7 +10,7 @@ from kbagent.capturing.pytorch.command import summary
 from kbagent.capturing.pytorch.library_calls import needed_flop
 from kbagent.capturing.pytorch.measurement import read_measurement
 from kbagent.capturing.pytorch.ranking import top_modules
-from kbagent.capturing.pytorch.wording import describe
+from kbagent.capturing.pytorch.wording import describe, duration
 from kbtool.errors import KbError
 
 CARD = CardCeilings("A card", {"dram_copy_gbs": 1000}, {"tensor_tflops": 100}, {})
@@ -106,3 +106,7 @@ def test_flop_from_a_real_trace_agree_with_pytorchs_counter(tmp_path):
     found = [needed_flop(each["name"], each["args"], tf32) for each in outermost]
     assert sum(each.get("fp32", 0) for each in found) == counter.get_total_flops()
     assert sum(each.get("tensor16", 0) for each in found) == 2 * 2 * 4 * 9 * 9 * 9
+
+
+def test_a_floor_of_a_few_bytes_has_no_exponent():
+    assert [duration(each) for each in (2.4e-6, 19, 3820)] == ["<0.1 µs", "19 µs", "3.82 ms"]

@@ -10,11 +10,14 @@ from kbtool.profiles.names import function_name
 from kbtool.wording import counted, number
 
 MOSTLY_IDLE_PCT = 50
+LEAST_SHOWN_US = 0.1
 SHOWN_ROWS, SHOWN_ITEMS, SHOWN_KERNELS = 15, 6, 3
 _LIBRARY_KERNEL = re.compile(r"at::|at_cuda|cutlass|cudnn|cublas|nvjet|nccl|fmha|flash|gemm|gemv|xmma|cub::|^triton_")
 
 
 def duration(time_us: float) -> str:
+    if 0 < time_us < LEAST_SHOWN_US:
+        return f"<{LEAST_SHOWN_US} µs"
     return f"{number(time_us / 1000)} ms" if time_us >= 1000 else f"{number(time_us)} µs"
 
 
