@@ -35,6 +35,8 @@ class SassLine:
     samples: float = 0
     stalls: dict[str, float] = field(default_factory=dict)
     """The samples by stall reason, where the report splits them."""
+    is_line_guessed: bool = False
+    """Library code whose caller is unknown has the line of the instruction before it."""
 
 
 def describe(launch: KernelRun, listing: Iterable[SassLine]) -> None:

@@ -27,14 +27,17 @@ HEADER = "/usr/local/cuda/include/cuda_bf16.hpp"
 LOADED_AT = 0x7F0000001000
 
 
-@pytest.fixture(scope="module")
-def cubin(tmp_path_factory):
+def compiled(folder, source):
     if not (nvcc := find_tool("nvcc")):
         pytest.skip("needs nvcc")
-    folder = tmp_path_factory.mktemp("callers")
-    (folder / "k.cu").write_text(SOURCE)
+    (folder / "k.cu").write_text(source)
     subprocess.run([nvcc, "-cubin", "-arch=sm_90", "-lineinfo", "k.cu"], cwd=folder, check=True)
     return (folder / "k.cubin").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def cubin(tmp_path_factory):
+    return compiled(tmp_path_factory.mktemp("callers"), SOURCE)
 
 
 def profiled(cubin, symbol):
@@ -53,6 +56,21 @@ def moved(report, content, listing):
 @pytest.mark.parametrize(("symbol", "line"), [("add", "k.cu:3"), ("scale", "k.cu:6")])
 def test_kernels_of_one_size_each_get_their_own_line(cubin, tmp_path, symbol, line):
     assert moved(tmp_path / "a.ncu-rep", cubin, profiled(cubin, symbol)) == {"own.cu:1", line}
+
+
+def test_a_file_keeps_the_path_that_ncu_gives_it(cubin, tmp_path):
+    listing = profiled(cubin, "add")
+    for each in listing:
+        each.line = each.line.replace("own.cu:1", "/as/ncu/has/it/k.cu:3")
+    moved(tmp_path / "a.ncu-rep", cubin, listing)
+    assert {each.line for each in listing} == {"/as/ncu/has/it/k.cu:3"}
+
+
+def test_a_caller_that_the_cubin_does_not_record_is_not_guessed(tmp_path):
+    """Here the conversion's line is in a header, as `tl.sum` is in Triton's cubins, with no call that leads there."""
+    opening = 'extern "C" __global__ void add(double* x, float* y) {\n  y[1] += 3;\n'
+    cubin = compiled(tmp_path, opening + f'#line 585 "{HEADER}"\n  x[0] = y[0]; }}\n')
+    assert moved(tmp_path / "a.ncu-rep", cubin, profiled(cubin, "add")) == {"own.cu:1", "cuda_bf16.hpp:585"}
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 64, 2000])

@@ -1,7 +1,7 @@
 """The user's lines behind inlined library code, from the cubins that an `.ncu-rep` file holds.
 
-Nsight Compute puts a bfloat16 conversion or a `tl.sum` on a line of the library's header. The cubin's line table also
-has the chain of calls that leads there.
+Nsight Compute puts a bfloat16 conversion or a `wmma` call on a line of CUDA's headers. The line table that nvcc writes
+also has the chain of calls that leads there. That of Triton 3.6 does not.
 """
 
 import mmap
@@ -38,6 +38,19 @@ def _opcodes(code: Sequence[SassLine]) -> list[str]:
     return [opcode_of(each.text) for each in code]
 
 
+def _take_callers(profiled: Sequence[SassLine], compiled: Sequence[SassLine]) -> None:
+    """ncu and nvdisasm may spell one file's path differently, which would split a line's samples in two."""
+    pairs = [(each, same) for each, same in zip(profiled, compiled, strict=True) if not same.is_line_guessed]
+    ncu_paths = {}
+    for each, same in pairs:
+        if each.line and same.line and Path(each.line).name == Path(same.line).name:
+            ncu_paths[same.line.rpartition(":")[0]] = each.line.rpartition(":")[0]
+    for each, same in pairs:
+        if same.line and is_library_file(each.line or ""):
+            path, _, number = same.line.rpartition(":")
+            each.line = f"{ncu_paths.get(path, path)}:{number}"
+
+
 class Callers:
     """Finds a profiled kernel among the report's cubins, by its size and its opcodes."""
 
@@ -67,9 +80,6 @@ class Callers:
         candidates = [function for function, length in self._lengths.items() if 0 <= length - len(code) <= MOST_PADDING]
         for cubin, symbol in candidates[:MOST_CANDIDATES]:
             compiled = self._listing(cubin, symbol)[: len(code)]
-            if _opcodes(compiled) != _opcodes(code):
-                continue
-            for profiled, same in zip(code, compiled, strict=True):
-                if same.line and is_library_file(profiled.line or ""):
-                    profiled.line = same.line
-            return
+            if _opcodes(compiled) == _opcodes(code):
+                _take_callers(code, compiled)
+                return

@@ -129,11 +129,15 @@ class SassParser:
         if not function.listing:
             function.arch = self._arch  # cuobjdump prints it after the name
         self._has_addresses = True
-        own = (each for each in self._places if not is_library_file(each) and _TRITONS_PTX not in each)
-        line = next(own, function.listing[-1].line if function.listing else None)
+        own = [each for each in self._places if not is_library_file(each) and _TRITONS_PTX not in each]
+        instruction = SassLine(address, text.rstrip(), own[0] if own else None)
+        if function.listing and not own:
+            previous = function.listing[-1]
+            instruction.line = previous.line
+            instruction.is_line_guessed = previous.is_line_guessed or bool(self._places)
         self._places = []
         if len(function.listing) < MAX_INSTRUCTIONS:
-            function.listing.append(SassLine(address, text.rstrip(), line))
+            function.listing.append(instruction)
 
     def close(self) -> None:
         """Ends the function that is being read. Call it after the last line."""
