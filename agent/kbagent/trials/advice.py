@@ -181,7 +181,7 @@ def advise(trial: Trial, catalog: Catalog, latest: Sequence[Attempt] = (), base:
     pages = [*on_errors, *found, *on_warnings, *asked_for, *hazards, *techniques]
     card = card_model(outcome.card.name) if outcome.card else None
     distinct = list({each.id: each for each in _for_vendor(pages, arch)}.values())
-    math = outcome.math or getattr(trial.task.spec, "math", None)
+    math = trial.math(base)
     on_card = _for_vendor([each for each in in_scope if arch or not each.scope], arch)
     is_python = Path(trial.task.spec.editable()[0]).suffix.lower() == ".py"
     recipes = fitting_recipes(on_card, operator, math, ".py" if is_python else ".cu", trial.task.spec.title)

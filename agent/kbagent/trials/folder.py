@@ -25,6 +25,7 @@ from kbagent.tasks.spec import TASK_FILE, Files, Task, inside, needed_paths
 from kbtool.errors import KbError
 from kbtool.evidence.statistics import median
 from kbtool.files import read_text, remove_partials, write_atomic
+from kbtool.hardware.card import Math
 
 FORMAT = 1
 STATE_FILE = "trial.json"
@@ -142,6 +143,10 @@ class Trial:
         if not 0 <= number < len(self.state.attempts):
             raise KbError(f"There is no attempt {number}. This trial has 0 to {len(self.state.attempts) - 1}.")
         return self.state.attempts[number]
+
+    def math(self, attempt: Attempt) -> Math | None:
+        """The kind of arithmetic whose rate the task's FLOP are held against."""
+        return attempt.outcome.math or getattr(self.task.spec, "math", None)
 
     def attempt_folder(self, number: int) -> Path:
         return self.folder / "attempts" / str(number)

@@ -17,15 +17,11 @@ Stop = Literal["target-met", "hardware-limit", "small-gains", "round-limit"]
 _CEILING_VALUES = {"fp32": "fp32_tflops", "fp64": "fp64_tflops", "tensor16": "tensor_tflops"}
 
 
-def _math(trial: Trial, attempt: Attempt) -> str:
-    return str(attempt.outcome.math or getattr(trial.task.spec, "math", None))
-
-
 def shares(trial: Trial, attempt: Attempt, catalog: Catalog) -> dict[str, float]:
-    """Of the ceilings that hold for this attempt. One on tensor cores is not held to the rate of the other units."""
+    """The attempt's share of each ceiling that holds for it. A kernel on tensor cores is not held to the FP32 rate."""
     found, profiled = _shares_as_stated(trial, attempt, catalog), attempt.outcome.profiled
     uses_tensor_cores = profiled and Metrics(profiled.counters).holds("uses_tensor_cores")
-    if uses_tensor_cores and not _math(trial, attempt).startswith("tensor"):
+    if uses_tensor_cores and trial.math(attempt) not in ("tensor16", "tensor8"):
         found.pop("compute", None)
     return found
 
@@ -35,7 +31,7 @@ def _shares_as_stated(trial: Trial, attempt: Attempt, catalog: Catalog) -> dict[
     outcome, time_us, found = attempt.outcome, attempt.main_time_us, {}
     if not (time_us and outcome.card):
         return {}
-    math = _math(trial, attempt)
+    math = trial.math(attempt) or ""
     if outcome.needed_bytes and outcome.copy_gbs:
         found["bandwidth"] = 100 * outcome.needed_bytes / time_us / 1e3 / outcome.copy_gbs
     for run in catalog.runs.get("ceilings-compute", []) if outcome.needed_flop else ():

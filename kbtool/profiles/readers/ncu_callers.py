@@ -38,17 +38,27 @@ def _opcodes(code: Sequence[SassLine]) -> list[str]:
     return [opcode_of(each.text) for each in code]
 
 
+def _ncu_paths(line_pairs: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """ncu's spelling of each file's path, by nvdisasm's. Two spellings would split a line's samples in two."""
+    return {
+        from_cubin.rpartition(":")[0]: from_ncu.rpartition(":")[0]
+        for from_ncu, from_cubin in line_pairs
+        if Path(from_ncu).name == Path(from_cubin).name
+    }
+
+
 def _take_callers(profiled: Sequence[SassLine], compiled: Sequence[SassLine]) -> None:
-    """ncu and nvdisasm may spell one file's path differently, which would split a line's samples in two."""
-    pairs = [(each, same) for each, same in zip(profiled, compiled, strict=True) if not same.is_line_guessed]
-    ncu_paths = {}
-    for each, same in pairs:
-        if each.line and same.line and Path(each.line).name == Path(same.line).name:
-            ncu_paths[same.line.rpartition(":")[0]] = each.line.rpartition(":")[0]
-    for each, same in pairs:
-        if same.line and is_library_file(each.line or ""):
-            path, _, number = same.line.rpartition(":")
-            each.line = f"{ncu_paths.get(path, path)}:{number}"
+    """Gives each profiled instruction in a library's file the line of the same instruction in the cubin."""
+    known = [
+        (instruction, twin.line)
+        for instruction, twin in zip(profiled, compiled, strict=True)
+        if twin.line and not twin.is_line_guessed
+    ]
+    paths = _ncu_paths([(instruction.line or "", caller) for instruction, caller in known])
+    for instruction, caller in known:
+        if is_library_file(instruction.line or ""):
+            path, _, number = caller.rpartition(":")
+            instruction.line = f"{paths.get(path, path)}:{number}"
 
 
 class Callers:
